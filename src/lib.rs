@@ -20,6 +20,8 @@ mod pipeline;
 mod plan;
 pub mod property;
 mod registry;
+#[cfg(feature = "report")]
+mod report;
 #[cfg(feature = "service")]
 pub mod service;
 mod shared;

@@ -16,8 +16,6 @@ mod list;
 mod options;
 mod output;
 mod progress;
-#[cfg(feature = "report")]
-mod report;
 mod reproducer;
 mod request;
 mod signals;

@@ -1,6 +1,8 @@
 //! The tools that watch a run, and write what they saw even if it fails.
 
 mod events;
+#[cfg(feature = "report")]
+mod report;
 mod stream;
 mod timings;
 mod trace;
@@ -25,7 +27,7 @@ pub(super) struct Flags {
     trace: Option<PathBuf>,
     #[cfg(feature = "report")]
     #[command(flatten)]
-    report: super::report::Flags,
+    report: report::Flags,
 }
 
 /// A tool that has attached itself to a manager.

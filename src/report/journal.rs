@@ -102,10 +102,6 @@ impl Journal {
         self.units.items.iter().map(|(name, _)| &**name)
     }
 
-    pub(super) fn has_unit(&self, name: &str) -> bool {
-        self.unit_names().any(|known| known == name)
-    }
-
     pub(super) fn into_json(self) -> Value {
         let passes = self
             .passes
