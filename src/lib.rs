@@ -4,6 +4,7 @@
 //!
 //! Start with [writing a pass](manual::writing_a_pass), then see [`Manager`].
 
+mod activity;
 mod bits;
 #[cfg(feature = "driver")]
 pub mod driver;
@@ -29,12 +30,14 @@ mod unit;
 
 pub use bumpalo::{self, Bump};
 
+pub use activity::Activity;
 pub use error::{Error, ErrorKind, Result, suggestion};
 pub use event::{Cause, Event, EventKind, Message, Severity, Stats};
+pub use exec::running::with_running_pass;
 pub use exec::{Context, Foreign, Scope};
 pub use graph::{GraphEdge, PassGraph};
 pub use instrument::{Instrument, Site};
-pub use manager::{Answer, Manager, Outcome, Retention, Skipping, Status, UnitStatus};
+pub use manager::{Answer, Manager, Outcome, PassTraits, Retention, Skipping, Status, UnitStatus};
 pub use pass::{
     Analysis, Composite, Definition, Deps, Edge, Lowering, Params, PassSet, Producer, Role,
     Transform,

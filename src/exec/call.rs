@@ -95,7 +95,6 @@ impl<'a> Worker<'a> {
     ) -> (Result<T>, Option<Box<Report>>) {
         let scratch = self.scratch.len();
         // SAFETY: The node and the state are borrowed for all of this function.
-        #[cfg(feature = "driver")]
         let _mark = node.map(|n| unsafe { super::running::Running::new(n.name(), &state.name) });
         // SAFETY: The context ends in this function, and until then nothing else touches the
         // worker or the state.

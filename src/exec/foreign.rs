@@ -56,7 +56,6 @@ impl Context {
     /// [watches](Self::is_watched).
     pub fn enter_foreign<U: Unit>(&self, pass: Foreign<'_>, unit: &U) -> Result<bool> {
         let runs = self.announce_foreign(pass, unit)?;
-        #[cfg(feature = "driver")]
         if runs && pass.role != Role::Analysis {
             super::running::note_foreign(pass.name, &unit.name());
         }

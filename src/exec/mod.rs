@@ -9,7 +9,6 @@ mod foreign;
 mod invalidate;
 mod report;
 mod retain;
-#[cfg(feature = "driver")]
 pub(crate) mod running;
 mod runs;
 mod short;
@@ -95,7 +94,9 @@ impl<'a> Worker<'a> {
             .is_some_and(|all| !all.instruments.is_empty());
         Self {
             watched: env.observed || instrumented || tracing::enabled!(tracing::Level::INFO),
-            tracked: listeners.as_ref().is_some_and(|all| all.tracker.is_some()),
+            tracked: listeners
+                .as_ref()
+                .is_some_and(|all| all.tracker.is_some() || all.activity.is_some()),
             env,
             listeners,
             buffer: Vec::new(),

@@ -19,6 +19,7 @@ pub(crate) struct Listeners {
     pub(crate) observers: Vec<Box<dyn FnMut(&Event)>>,
     pub(crate) sink: Option<Box<dyn FnMut(Message)>>,
     pub(crate) tracker: Option<Box<dyn Fn(Option<(&str, &str)>)>>,
+    pub(crate) activity: Option<crate::Activity>,
     pub(crate) instruments: Vec<Box<dyn Instrument>>,
     pub(crate) gate: Option<Box<dyn FnMut(&Site<'_>) -> Option<String>>>,
 }
@@ -165,6 +166,13 @@ impl Worker<'_> {
     #[inline]
     fn track(&self, place: Option<(&Node, &UnitState)>) {
         let listeners = self.listeners.as_ref().filter(|_| self.tracked);
+        if let Some((activity, (node, state))) =
+            listeners.and_then(|all| all.activity.as_ref()).zip(place)
+        {
+            let mut snapshot = activity.0.lock();
+            snapshot.runs += 1;
+            snapshot.current = Some((node.name().clone(), state.name.clone()));
+        }
         if let Some(tracker) = listeners.and_then(|all| all.tracker.as_ref()) {
             tracker(place.map(|(node, state)| (&**node.name(), &*state.name)));
         }

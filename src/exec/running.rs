@@ -1,6 +1,6 @@
 //! Which pass each thread is in, kept so that a signal handler can name it after a crash.
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
@@ -15,8 +15,8 @@ enum Innermost {
 
 thread_local! {
     static INNERMOST: Cell<Innermost> = const { Cell::new(Innermost::Nothing) };
-    static FOREIGN: UnsafeCell<(String, String)> =
-        const { UnsafeCell::new((String::new(), String::new())) };
+    static FOREIGN: RefCell<(String, String)> =
+        const { RefCell::new((String::new(), String::new())) };
 }
 
 /// Marks a pass as running until it is dropped. It holds the mark that it replaced.
@@ -44,27 +44,26 @@ pub(super) fn note_foreign(pass: &str, unit: &str) {
         return;
     }
     FOREIGN.with(|names| {
-        // SAFETY: Only this thread has them, and `with_names` reads them only under the mark.
-        let names = unsafe { &mut *names.get() };
-        pass.clone_into(&mut names.0);
-        unit.clone_into(&mut names.1);
+        // They are borrowed only if `with_running_pass` has been given code that runs passes.
+        if let Ok(mut names) = names.try_borrow_mut() {
+            pass.clone_into(&mut names.0);
+            unit.clone_into(&mut names.1);
+        }
     });
     INNERMOST.set(Innermost::Foreign);
 }
 
-/// Lends `read` the names of this thread's innermost pass and its unit. It allocates nothing.
+/// Lends `read` the names of the innermost pass that this thread is running, and of its unit.
 ///
-/// # Safety
-/// `read` must not use the names after it has run a pass.
-pub(crate) unsafe fn with_names<T>(read: impl FnOnce(Option<(&str, &str)>) -> T) -> T {
+/// It neither allocates nor locks, so the handler of a crash can call it.
+pub fn with_running_pass<T>(read: impl FnOnce(Option<(&str, &str)>) -> T) -> T {
     match INNERMOST.get() {
         Innermost::Nothing => read(None),
         // SAFETY: The mark is gone before the names are.
         Innermost::Own(pass, unit) => read(Some(unsafe { (pass.as_ref(), unit.as_ref()) })),
         Innermost::Foreign => FOREIGN.with(|names| {
-            // SAFETY: Only a running pass writes them.
-            let (pass, unit) = unsafe { &*names.get() };
-            read(Some((pass, unit)))
+            let names = names.try_borrow().ok();
+            read(names.as_deref().map(|(pass, unit)| (&**pass, &**unit)))
         }),
     }
 }

@@ -2,15 +2,15 @@
 
 mod lifecycle;
 mod query;
-#[cfg(feature = "service")]
-mod serving;
 mod settings;
+mod traits;
 
 use std::any::Any;
 use std::time::Instant;
 
 pub use query::{Answer, Status, UnitStatus};
 pub use settings::{Retention, Skipping};
+pub use traits::PassTraits;
 
 use crate::exec::{Env, Listeners, Place, Slot, Threads, UnitState, Why, Worker};
 use crate::graph::{Graph, Item, NodeId, Resolver};

@@ -132,6 +132,19 @@ impl Manager {
         self
     }
 
+    /// Sets a function that is told the names of a pass and its unit as the pass starts on the
+    /// caller's thread, and `None` as it ends. Unlike an observer, it has no events built for it.
+    pub fn set_tracker(&mut self, tracker: impl Fn(Option<(&str, &str)>) + 'static) -> &mut Self {
+        self.engine.listeners.tracker = Some(Box::new(tracker));
+        self
+    }
+
+    /// A handle through which another thread can see what this manager is doing.
+    pub fn activity(&mut self) -> crate::Activity {
+        let activity = self.engine.listeners.activity.get_or_insert_default();
+        activity.clone()
+    }
+
     /// Sets where the messages of passes go. By default, diagnostics go to standard error and the
     /// rest to standard output.
     pub fn set_sink(&mut self, sink: impl FnMut(Message) + 'static) -> &mut Self {

@@ -80,6 +80,11 @@ impl Params {
             .collect()
     }
 
+    /// `value` as it must be written after `key=`: in quotes, unless it is a plain word.
+    pub fn quote(value: &str) -> String {
+        quote(value)
+    }
+
     fn take(&mut self, key: &str) -> Vec<Option<String>> {
         let taken = self
             .unread

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
 
 use super::{die_of, handle, remove_temporaries, write_error};
 use crate::driver::progress;
-use crate::exec::running;
+use crate::with_running_pass;
 
 const CAUSES: &[(c_int, &str)] = &[
     (
@@ -114,8 +114,7 @@ extern "C" fn crashed(signal: c_int) {
             }
         }
     };
-    // SAFETY: A report copies the names before it runs any pass.
-    unsafe { running::with_names(stop) }
+    with_running_pass(stop)
 }
 
 fn report(armed: &Armed<'_>, crash: Crash<'_>) -> ! {

@@ -68,7 +68,7 @@ pub(super) fn plan(resident: &mut Resident, passes: &str) -> Result<Value> {
         statuses.entry(&step.text).or_insert_with(|| {
             // A step that a provider made may have no text of its own to ask by.
             let mut status = manager.status(&*step.text).ok()?;
-            if status.valid > 0 && manager.profile(&step.text).ok()?.is_fleeting {
+            if status.valid > 0 && manager.traits(&step.text).ok()?.is_fleeting {
                 status.valid = 0;
             }
             Some(status)

@@ -101,7 +101,7 @@ impl<'d> Resident<'d> {
                 };
                 std::io::stderr().write_all(text.as_bytes()).ok();
             })
-            .track(|place| trail.note(place));
+            .set_tracker(|place| trail.note(place));
         Ok(Self {
             setup,
             trail,
@@ -216,7 +216,7 @@ impl<'d> Resident<'d> {
 
     /// The value of an analysis, or `None` if it can only be [printed](Self::print).
     pub(super) fn query(&mut self, analysis: &str, unit: Option<&str>) -> Result<Option<Value>> {
-        let mut profile = self.manager.profile(analysis)?;
+        let mut profile = self.manager.traits(analysis)?;
         let mut analysis = analysis.to_owned();
         if let Some(unit) = unit {
             let units = self.manager.units()?;
@@ -228,7 +228,7 @@ impl<'d> Resident<'d> {
             };
             if level != profile.level {
                 let (own, part) = (profile.level, format!("{level}-{}", analysis.trim()));
-                profile = self.manager.profile(&part).map_err(|_| {
+                profile = self.manager.traits(&part).map_err(|_| {
                     usage(format!(
                         "`{analysis}` is of a {own}, and `{unit}` is a {level}"
                     ))
@@ -236,10 +236,10 @@ impl<'d> Resident<'d> {
                 analysis = part;
             }
         }
-        if profile.is_only_foreign {
+        if profile.is_foreign_analysis {
             return Ok(None);
         }
-        let answers = match profile.reaches_foreign {
+        let answers = match profile.reads_foreign {
             true => self.on_copy(|copy| copy.query_text(&analysis, unit))?,
             false => self.manager.query_text(&analysis, unit)?,
         };
@@ -256,10 +256,10 @@ impl<'d> Resident<'d> {
     }
 
     pub(super) fn print(&mut self, analysis: &str, unit: Option<&str>) -> Result<()> {
-        let level = self.manager.profile(analysis)?.level;
+        let level = self.manager.traits(analysis)?.level;
         let mut passes = format!("print<{}>", analysis.trim());
         if let Some(unit) = unit.filter(|_| level != self.level()) {
-            passes = format!("{level}<only={}>({passes})", crate::pass::quote(unit));
+            passes = format!("{level}<only={}>({passes})", crate::Params::quote(unit));
         }
         self.on_copy(|copy| copy.run(&passes).map(drop))
     }
