@@ -29,6 +29,8 @@ pub struct Event {
     pub changed: bool,
     /// `Finish` and `Free`: the size of the pass's heap.
     pub bytes: usize,
+    /// `Run` and `Finish` of a transform, with timing: the unit's [size](crate::Unit::size) then.
+    pub size: Option<u64>,
     /// With [timing](crate::Manager::set_timing): the wall time since the manager was made.
     pub time: Duration,
     /// `Finish`, with timing: the CPU time of the pass, less that of the passes nested in it.

@@ -54,6 +54,12 @@ pub trait Unit: Sized + 'static {
         size_of::<Self>()
     }
 
+    /// How much code it holds, children included, such as its number of instructions. With
+    /// [timing](crate::Manager::set_timing), it is asked round each transform, so it should be quick.
+    fn size(&self) -> Option<u64> {
+        None
+    }
+
     /// Keeps a foreign cache of analyses, such as LLVM's, in step with the manager.
     fn notify(&mut self, _notice: Notice, _cx: &Context) -> Result<()> {
         Ok(())
@@ -159,6 +165,11 @@ impl<'a> UnitRef<'a> {
     pub fn fingerprint(self) -> Option<u64> {
         self.0.unit_fingerprint()
     }
+
+    /// See [`Unit::size`].
+    pub fn size(self) -> Option<u64> {
+        self.0.unit_size()
+    }
 }
 
 /// [`Unit`], usable as a trait object.
@@ -170,6 +181,7 @@ pub(crate) trait AnyUnit: Any {
     fn verify_unit(&self) -> Result<()>;
     fn unit_fingerprint(&self) -> Option<u64>;
     fn unit_bytes(&self) -> usize;
+    fn unit_size(&self) -> Option<u64>;
     fn notify_unit(&mut self, notice: Notice, cx: &Context) -> Result<()>;
 }
 
@@ -191,6 +203,9 @@ impl<U: Unit> AnyUnit for U {
     }
     fn unit_fingerprint(&self) -> Option<u64> {
         self.fingerprint()
+    }
+    fn unit_size(&self) -> Option<u64> {
+        self.size()
     }
     fn unit_bytes(&self) -> usize {
         self.bytes()

@@ -207,6 +207,10 @@ impl Function {
 impl Unit for Module {
     const KIND: &str = "module";
 
+    fn size(&self) -> Option<u64> {
+        self.functions.iter().map(Function::size).sum()
+    }
+
     fn children() -> Option<Children<Self>> {
         Some(Children::parallel(|module: &mut Self| {
             module.functions.iter_mut().collect()
@@ -247,6 +251,16 @@ impl Unit for Function {
 
     fn name(&self) -> Cow<'_, str> {
         self.name.as_str().into()
+    }
+
+    /// Its instructions, with the exit of each block.
+    fn size(&self) -> Option<u64> {
+        Some(
+            self.blocks
+                .iter()
+                .map(|block| block.body.len() as u64 + 1)
+                .sum(),
+        )
     }
 
     fn print(&self) -> Option<String> {

@@ -89,6 +89,7 @@ impl Worker<'_> {
             foreign: false,
             changed: false,
             bytes: 0,
+            size: None,
             time: Duration::ZERO,
             cpu: Duration::ZERO,
             thread: self.thread,
@@ -203,7 +204,15 @@ impl Worker<'_> {
     }
 
     #[cold]
-    pub(super) fn open(&mut self, event: Event, text: Arc<str>, unit: &dyn AnyUnit) -> Result<()> {
+    pub(super) fn open(
+        &mut self,
+        mut event: Event,
+        text: Arc<str>,
+        unit: &dyn AnyUnit,
+    ) -> Result<()> {
+        if self.env.epoch.is_some() && event.role == Role::Transform {
+            event.size = unit.unit_size();
+        }
         let (pass, name, cause) = (&*event.pass, &*event.unit, &event.cause);
         let _span = tracing::info_span!("pass", pass, unit = name, %cause).entered();
         self.send(event.clone());
@@ -288,6 +297,12 @@ impl Worker<'_> {
                 EventKind::Fail
             },
             changed: result == Ok(true),
+            size: match open.event.size {
+                // A foreign pass that deletes its part of a unit may end on the unit above.
+                Some(_) if unit.unit_type().name != open.event.level => None,
+                Some(_) if result == Ok(true) => unit.unit_size(),
+                unchanged => unchanged,
+            },
             bytes,
             cpu: ended.saturating_sub(open.started + open.nested),
             ..open.event

@@ -36,6 +36,10 @@ impl Unit for Module {
         Some(self.hash())
     }
 
+    fn size(&self) -> Option<u64> {
+        Some(self.instruction_count())
+    }
+
     fn notify(&mut self, notice: Notice, cx: &Context) -> Result<()> {
         let mut state = State::default();
         let relay = &mut Relay::new(cx, blame(notice, Holder::Module(self), cx), &mut state);
@@ -72,6 +76,10 @@ impl Unit for Function {
 
     fn fingerprint(&self) -> Option<u64> {
         Some(self.hash())
+    }
+
+    fn size(&self) -> Option<u64> {
+        Some(self.instruction_count())
     }
 
     fn notify(&mut self, notice: Notice, cx: &Context) -> Result<()> {

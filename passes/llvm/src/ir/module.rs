@@ -268,6 +268,12 @@ impl Module {
         });
     }
 
+    /// It does not trust the list of functions, since it may be asked in the middle of a pass.
+    pub(crate) fn instruction_count(&self) -> u64 {
+        let functions = self.current_functions();
+        functions.map(|function| function.instruction_count()).sum()
+    }
+
     /// Follows every step that may add or delete functions.
     pub(crate) fn list_functions(&mut self) {
         self.functions = self.current_functions().collect();
