@@ -4,38 +4,28 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::{ArgMatches, Args, Command};
+use clap::{ArgMatches, Command};
 
+use super::Driver;
 use super::console::{complain, say};
-use super::options::{variable_for, with_variable};
+use super::error::usage;
+use super::options::{Options, variable_for, with_variable};
 use super::spelling::respell;
-use super::{Driver, Options, bisect, compile, completions, graph, list, reproducer, usage, why};
 use crate::Result;
 
-/// A subcommand that every driver has.
-struct BuiltIn {
-    name: &'static str,
-    flags: fn(Command) -> Command,
-    run: fn(&Driver, &Options) -> Result<ExitCode>,
-    /// Whether it takes the families' flags.
-    plans: bool,
-}
-
-#[rustfmt::skip]
-const BUILT_IN: &[BuiltIn] = &[
-    BuiltIn { name: "list", flags: list::Flags::augment_args, run: list::main, plans: true },
-    BuiltIn { name: "graph", flags: graph::Flags::augment_args, run: graph::main, plans: true },
-    BuiltIn { name: "why", flags: why::Flags::augment_args, run: why::main, plans: true },
-    BuiltIn { name: "bisect", flags: bisect::Flags::augment_args, run: bisect::main, plans: true },
-    BuiltIn { name: "replay", flags: reproducer::Replay::augment_args, run: reproducer::replay, plans: false },
-    BuiltIn { name: "completions", flags: completions::Flags::augment_args, run: completions::main, plans: false },
-    #[cfg(feature = "service")]
-    BuiltIn { name: "serve", flags: crate::service::Flags::augment_args, run: crate::service::main, plans: true },
-];
-
-pub(super) fn run_built_in(driver: &Driver, name: &str, options: &Options) -> Result<ExitCode> {
-    let command = BUILT_IN.iter().find(|command| command.name == name);
-    (command.expect("the parser knows no other").run)(driver, options)
+impl Options {
+    /// Parses `arguments` for `command` as a driver would: the first is the program's name, a long
+    /// flag may have one dash, and `PASSDAG_*` variables stand in for flags that are not given.
+    /// It is for code that runs in another program's process, and is handed its flags.
+    pub fn from_arguments(
+        command: Command,
+        arguments: impl IntoIterator<Item: Into<OsString>>,
+    ) -> Result<Self> {
+        let command = command.mut_args(with_variable).args_override_self(true);
+        let arguments = respell(&command, arguments.into_iter().map(Into::into).collect());
+        let matches = command.try_get_matches_from(arguments);
+        matches.map(Self::new).map_err(usage)
+    }
 }
 
 /// The parsed arguments, or the exit status once help or a complaint is printed.
@@ -70,32 +60,16 @@ fn variable_behind(error: &clap::Error) -> Option<String> {
 }
 
 pub(super) fn command(driver: &Driver) -> Command {
-    let built_in = BUILT_IN.iter().map(|built_in| {
-        let command = (built_in.flags)(Command::new(built_in.name));
-        match built_in.plans {
-            true => with_families(driver, command),
-            false => command,
-        }
-    });
-    let added = driver.subcommands.iter().map(|(added, _)| added.clone());
-    let about = driver.command.get_about().cloned().unwrap_or_default();
-    with_families(driver, compile::Flags::augment_args(driver.command.clone()))
-        .about(about)
+    let subcommands = driver.subcommands.iter();
+    let subcommands = subcommands.map(|(command, _)| command.clone().mut_args(with_variable));
+    (driver.command.clone())
         .after_help(epilogue(driver))
         .mut_args(with_variable)
-        .subcommands(built_in.chain(added).map(|c| c.mut_args(with_variable)))
+        .subcommands(subcommands)
         .args_override_self(true)
         .args_conflicts_with_subcommands(true)
         .subcommand_negates_reqs(true)
         .arg_required_else_help(true)
-}
-
-fn with_families(driver: &Driver, command: Command) -> Command {
-    driver.families().iter().fold(command, |command, family| {
-        let heading = format!("For {}", family.name);
-        let flags = family.flags.iter().cloned();
-        command.args(flags.map(|flag| flag.help_heading(heading.clone())))
-    })
 }
 
 fn epilogue(driver: &Driver) -> String {

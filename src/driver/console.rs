@@ -5,13 +5,14 @@ use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 use std::rc::Rc;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
-use super::{progress, write_output};
+use super::output::write_output;
+use super::progress::Progress;
 use crate::{Error, ErrorKind, Manager, Message, Result};
 
 /// Where in the source the latest panic was.
@@ -21,8 +22,8 @@ static PANIC_PLACE: Mutex<String> = Mutex::new(String::new());
 pub(super) fn guard(command: impl FnOnce() -> Result<ExitCode>) -> ExitCode {
     let with_backtrace = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if let (Some(place), Ok(mut latest)) = (panic.location(), PANIC_PLACE.lock()) {
-            *latest = place.to_string();
+        if let Some(place) = panic.location() {
+            *PANIC_PLACE.lock() = place.to_string();
         }
         if std::env::var_os("RUST_BACKTRACE").is_some_and(|value| value != "0") {
             with_backtrace(panic);
@@ -68,16 +69,16 @@ pub(super) fn show_spans() {
 /// Prints `error`, and gives the status that it calls for.
 pub(super) fn complain(error: &Error) -> ExitCode {
     say(&format!("error: {}\n", error.to_string().trim_end()));
-    if let (ErrorKind::Panic, Ok(place)) = (error.kind(), PANIC_PLACE.lock()) {
+    let place = PANIC_PLACE.lock().clone();
+    if error.kind() == ErrorKind::Panic && !place.is_empty() {
         say(&format!("note: the panic was at {place}\n"));
     }
     ExitCode::from(1 + u8::from(error.kind() == ErrorKind::Usage))
 }
 
-/// Writes to standard error. If that is closed, there is nobody left to tell.
+/// Writes to standard error. A failure is ignored, since it could be reported nowhere else.
 pub(crate) fn say(text: &str) {
-    let _hidden = progress::hide();
-    std::io::stderr().write_all(text.as_bytes()).ok();
+    Progress::suspend(|| std::io::stderr().write_all(text.as_bytes())).ok();
 }
 
 /// Where the text that passes print goes.
@@ -90,9 +91,9 @@ pub(super) enum Printing {
     Nowhere,
 }
 
-/// What the passes of one manager have sent.
+/// What the passes of one manager have collected.
 #[derive(Default)]
-pub(super) struct Sent {
+pub(super) struct Collected {
     /// The product, if any pass has emitted.
     pub(super) emitted: Option<Vec<u8>>,
     /// The first failure to print.
@@ -100,9 +101,9 @@ pub(super) struct Sent {
 }
 
 /// Shows the diagnostics and printed text of `manager`'s passes, and collects the rest.
-pub(super) fn attach(manager: &mut Manager, printing: Printing) -> Rc<RefCell<Sent>> {
-    let sent = Rc::new(RefCell::new(Sent::default()));
-    let kept = sent.clone();
+pub(super) fn attach(manager: &mut Manager, printing: Printing) -> Rc<RefCell<Collected>> {
+    let collected = Rc::new(RefCell::new(Collected::default()));
+    let kept = collected.clone();
     manager.set_sink(move |message| match message {
         Message::Emitted(bytes) => match &mut kept.borrow_mut().emitted {
             Some(earlier) => earlier.extend(bytes),
@@ -111,8 +112,7 @@ pub(super) fn attach(manager: &mut Manager, printing: Printing) -> Rc<RefCell<Se
         _ if printing == Printing::Nowhere => {}
         Message::Printed(text) if printing == Printing::ToError => say(&text),
         Message::Printed(text) => {
-            let _hidden = progress::hide();
-            if let Err(error) = write_output("-", text) {
+            if let Err(error) = Progress::suspend(|| write_output("-", text)) {
                 kept.borrow_mut().error.get_or_insert(error);
             }
         }
@@ -126,5 +126,5 @@ pub(super) fn attach(manager: &mut Manager, printing: Printing) -> Rc<RefCell<Se
             pass => format!("{severity}: {} [{pass}]\n", text.trim_end()),
         }),
     });
-    sent
+    collected
 }

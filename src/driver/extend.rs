@@ -4,7 +4,10 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use super::{Driver, Family, Input, Options};
+use super::Driver;
+use super::family::Family;
+use super::input::Input;
+use super::options::Options;
 use crate::{Manager, Result};
 
 impl Driver {

@@ -3,13 +3,21 @@
 use std::cell::OnceCell;
 use std::path::Path;
 
-use super::{Driver, Input, Options, usage};
-use crate::error::quoted;
+use super::error::{quoted, usage};
+use super::input::Input;
+use super::options::Options;
 use crate::{Error, Manager, PassGraph, Result, Unit};
 
 type Reader = dyn Fn(Input, &Options) -> Result<Manager>;
 type Start = dyn Fn(&Options) -> Result<()>;
 type Configure = dyn Fn(&Options, &mut Manager) -> Result<()>;
+/// It gives `None` for an IR that [`Restore`] could not bring back.
+#[cfg(feature = "service")]
+type Save = dyn Fn(&Manager) -> Option<Result<(Vec<u8>, String)>>;
+#[cfg(feature = "service")]
+type Restore = dyn Fn(&[u8], &str, &Options) -> Result<Manager>;
+#[cfg(feature = "service")]
+type History = dyn Fn(&str, &crate::Outcome) -> String;
 
 /// An IR as a [`Driver`] sees it. Its printer and verifier are [`Unit::print`] and
 /// [`Unit::verify`].
@@ -24,7 +32,9 @@ pub struct Family {
     pub(crate) default_form: Option<String>,
     pub(crate) snapshot: Option<String>,
     #[cfg(feature = "service")]
-    pub(crate) serving: crate::service::Serving,
+    pub(crate) checkpoints: Option<(Box<Save>, Box<Restore>)>,
+    #[cfg(feature = "service")]
+    pub(crate) history: Option<Box<History>>,
     front_end: String,
     read: Box<Reader>,
     planner: fn() -> Manager,
@@ -61,7 +71,9 @@ impl Family {
             default_form: None,
             snapshot: None,
             #[cfg(feature = "service")]
-            serving: Default::default(),
+            checkpoints: None,
+            #[cfg(feature = "service")]
+            history: None,
             front_end: String::new(),
             read: Box::new(move |input, options| read(input, options).map(Manager::new)),
             planner: Manager::planner::<U>,
@@ -166,6 +178,41 @@ impl Family {
         self
     }
 
+    /// Lets the service copy an IR of type `U`, in place of replaying its runs.
+    ///
+    /// `save` gives bytes for `restore`, which also gets the unit's name. The bytes never leave the
+    /// service. A restored IR has its properties, but no results and no forms. If later passes can
+    /// tell, `save` also gives a pipeline that has the same effect on the original, which then goes
+    /// into the history; otherwise it gives an empty one.
+    #[cfg(feature = "service")]
+    #[must_use]
+    pub fn checkpoints<U: Unit>(
+        mut self,
+        save: impl Fn(&U) -> Result<(Vec<u8>, String)> + 'static,
+        restore: impl Fn(&[u8], &str, &Options) -> Result<U> + 'static,
+    ) -> Self {
+        let save = move |manager: &Manager| {
+            // A new manager starts with these, and only a pass can take them away.
+            let has = |wanted: &&str| manager.properties().any(|held| held == *wanted);
+            let unit = manager.root().filter(|_| U::PROPERTIES.iter().all(has));
+            unit.map(&save)
+        };
+        let restore = move |bytes: &[u8], name: &str, options: &Options| {
+            restore(bytes, name, options).map(Manager::new)
+        };
+        self.checkpoints = Some((Box::new(save), Box::new(restore)));
+        self
+    }
+
+    /// Sets how a run is written in the service's history, given its
+    /// [plan's text](crate::Plan::text) and what it did. By default, it is that text.
+    #[cfg(feature = "service")]
+    #[must_use]
+    pub fn history(mut self, group: impl Fn(&str, &crate::Outcome) -> String + 'static) -> Self {
+        self.history = Some(Box::new(group));
+        self
+    }
+
     fn form(mut self, extension: &str, passes: &str, binary: bool) -> Self {
         self.forms.push(Form {
             name: extension.into(),
@@ -177,6 +224,10 @@ impl Family {
 
     pub(crate) fn is_risky(&self, long: &str) -> bool {
         self.risky_flags.iter().any(|risky| risky == long)
+    }
+
+    pub(super) fn has_started(&self) -> bool {
+        self.started.get().is_some()
     }
 
     pub(crate) fn start(&self, options: &Options) -> Result<()> {
@@ -244,39 +295,31 @@ impl Family {
     }
 }
 
-impl Driver {
-    /// Starts each family that this build has, so that all passes are known.
-    pub(crate) fn start_families(&self, options: &Options) -> Result<()> {
-        let mut fresh = self.families().iter().filter(|f| f.started.get().is_none());
-        fresh.try_for_each(|family| family.start(options))
-    }
-
-    /// The family and the kind that `from` names, or else the extension of `path`.
-    pub(crate) fn family_for(
-        &self,
-        from: Option<&str>,
-        path: Option<&Path>,
-    ) -> Result<(&Family, &str)> {
-        let families = self.families().iter();
-        let mut kinds = families.flat_map(|f| f.kinds.iter().map(move |kind| (f, kind.as_str())));
-        let known = quoted(kinds.clone().map(|(_, kind)| kind));
-        let extension = path.and_then(extension);
-        let Some(name) = from.or(extension.as_deref()) else {
-            return Ok(kinds.next().ok_or("this program reads no kind of input")?);
-        };
-        let name = name.trim_start_matches('.');
-        let by_kind = kinds.clone().find(|(_, k)| k.eq_ignore_ascii_case(name));
-        let by_family = || from.and(kinds.find(|(f, _)| f.name.eq_ignore_ascii_case(name)));
-        by_kind
-            .or_else(by_family)
-            .ok_or_else(|| match (from, path) {
-                (None, Some(path)) => Error::new(format!(
-                    "cannot tell what `{}` holds; give --from one of {known}",
-                    path.display()
-                )),
-                _ => usage(format!("`{name}` is no kind of input; there are {known}")),
-            })
-    }
+/// The family and the kind that `from` names, or else the extension of `path`.
+pub(super) fn find<'f>(
+    families: &'f [Family],
+    from: Option<&str>,
+    path: Option<&Path>,
+) -> Result<(&'f Family, &'f str)> {
+    let families = families.iter();
+    let mut kinds = families.flat_map(|f| f.kinds.iter().map(move |kind| (f, kind.as_str())));
+    let known = quoted(kinds.clone().map(|(_, kind)| kind));
+    let extension = path.and_then(extension);
+    let Some(name) = from.or(extension.as_deref()) else {
+        return Ok(kinds.next().ok_or("this program reads no kind of input")?);
+    };
+    let name = name.trim_start_matches('.');
+    let by_kind = kinds.clone().find(|(_, k)| k.eq_ignore_ascii_case(name));
+    let by_family = || from.and(kinds.find(|(f, _)| f.name.eq_ignore_ascii_case(name)));
+    by_kind
+        .or_else(by_family)
+        .ok_or_else(|| match (from, path) {
+            (None, Some(path)) => Error::new(format!(
+                "cannot tell what `{}` holds; give --from one of {known}",
+                path.display()
+            )),
+            _ => usage(format!("`{name}` is no kind of input; there are {known}")),
+        })
 }
 
 fn extension(path: &Path) -> Option<String> {

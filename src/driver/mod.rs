@@ -1,29 +1,37 @@
 #![doc = include_str!("../../include-docs/driver.md")]
 
-mod bisect;
+// The files form layers, and each imports only from those before it:
+//
+// 1. the process and its files: `options`, `input`, `output`, `console`, `progress`, `signals`;
+// 2. what to run: `family`, `request`;
+// 3. the tools: `settings`, `control`, `watch`, `reproducer`, `draw`;
+// 4. `session`, which runs one pipeline with all the tools;
+// 5. the program: `Driver` below, `cli`, `commands` and `dispatch`.
+
+pub(crate) mod built_in;
 mod cache;
 mod cli;
-mod compile;
-mod completions;
+mod commands;
 mod console;
 mod control;
+mod dispatch;
 mod draw;
+pub(crate) mod error;
 mod extend;
 mod family;
-mod graph;
 mod input;
-mod list;
 mod options;
 mod output;
 mod progress;
 mod reproducer;
 mod request;
+mod session;
+mod settings;
 mod signals;
 mod spelling;
 mod watch;
-mod why;
 
-use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 pub use cache::cache_folder;
@@ -33,9 +41,12 @@ pub use family::Family;
 pub use input::Input;
 pub use options::Options;
 pub use output::write_output;
+pub use progress::Progress;
+pub use reproducer::Program;
 pub use request::read_pipeline;
+pub use session::{Session, Tools};
 
-use crate::{Error, ErrorKind, Result};
+use crate::Result;
 
 type Handler = Box<dyn Fn(&Driver, &Options) -> Result<ExitCode>>;
 
@@ -90,28 +101,15 @@ impl Driver {
         self
     }
 
-    /// Does what the process's arguments say. Call it once, from `main`: it sets the process's
-    /// handlers of panics and signals.
-    pub fn main(self) -> ExitCode {
-        signals::tidy_on_interrupt();
-        console::show_spans();
-        console::guard(|| self.dispatch(std::env::args_os().collect()))
-    }
-
-    fn dispatch(&self, arguments: Vec<OsString>) -> Result<ExitCode> {
-        let mut matches = match cli::parse(self, arguments) {
-            Ok(matches) => matches,
-            Err(status) => return Ok(status),
-        };
-        let Some((name, matches)) = matches.remove_subcommand() else {
-            return compile::main(self, &Options::new(matches));
-        };
-        let options = Options::new(matches);
-        let mut added = self.subcommands.iter();
-        match added.find(|(command, _)| command.get_name() == name) {
-            Some((_, run)) => run(self, &options),
-            None => cli::run_built_in(self, &name, &options),
-        }
+    /// This program, as its reproducers name it.
+    pub fn program(&self) -> Program {
+        // The program may not be on the path, so it goes by the name that it was called by.
+        let called = std::env::args_os().next();
+        Program::new(
+            self.name(),
+            self.command.get_version().unwrap_or(""),
+            called.unwrap_or_else(|| self.name().into()),
+        )
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -121,9 +119,19 @@ impl Driver {
     pub(crate) fn families(&self) -> &[Family] {
         &self.families
     }
-}
 
-/// An error in how the program was called.
-pub(crate) fn usage(message: impl std::fmt::Display) -> Error {
-    Error::of(ErrorKind::Usage, message)
+    /// Starts each family that this build has, so that all passes are known.
+    pub(crate) fn start_families(&self, options: &Options) -> Result<()> {
+        let mut fresh = self.families.iter().filter(|family| !family.has_started());
+        fresh.try_for_each(|family| family.start(options))
+    }
+
+    /// The family and the kind that `from` names, or else the extension of `path`.
+    pub(crate) fn family_for(
+        &self,
+        from: Option<&str>,
+        path: Option<&Path>,
+    ) -> Result<(&Family, &str)> {
+        family::find(&self.families, from, path)
+    }
 }

@@ -7,7 +7,7 @@ use clap::builder::BoolishValueParser;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches};
 
-use super::usage;
+use super::error::usage;
 use crate::Result;
 
 /// The values of a command's flags. Any pass, however deeply nested, reads them with

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use super::error::usage;
 use super::signals::Temporary;
-use super::usage;
 use crate::{Error, Result};
 
 /// As many links as Linux follows.
@@ -40,7 +40,7 @@ pub(crate) fn check_writable(path: &Path) -> Result<()> {
 /// Refuses files on the side that cannot be written, or would replace each other or a `main` one.
 pub(super) fn check_side_files<'a>(
     main: impl IntoIterator<Item = &'a Path>,
-    side: impl IntoIterator<Item = &'a PathBuf>,
+    side: impl IntoIterator<Item: AsRef<Path>>,
 ) -> Result<()> {
     let identity = |path: &Path| {
         let target = std::path::absolute(replaceable(path)?).ok()?;
@@ -54,6 +54,7 @@ pub(super) fn check_side_files<'a>(
     };
     let mut taken: Vec<PathBuf> = main.into_iter().filter_map(identity).collect();
     for path in side {
+        let path = path.as_ref();
         check_writable(path)?;
         if let Some(identity) = identity(path) {
             if taken.contains(&identity) {

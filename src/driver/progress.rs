@@ -1,86 +1,83 @@
-//! One line on a terminal that says what a long run is doing.
+//! One line on a terminal that says what a long task is doing.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crate::{EventKind, Manager};
+use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 
-/// A run that is shorter than this shows nothing.
-const PATIENCE: Duration = Duration::from_millis(700);
+use crate::Manager;
+
+/// A task that is shorter than this shows nothing.
+const DELAY: Duration = Duration::from_millis(700);
 const REFRESH: Duration = Duration::from_millis(100);
-/// The line is cut to this, since one that wraps cannot be erased.
-const WIDTH: usize = 72;
 
-/// Whether the line is on the screen.
-static SHOWN: Mutex<bool> = Mutex::new(false);
-
-/// Whether the line may be drawn.
+/// The line, while it is on the screen.
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+/// Whether the line may be drawn. A signal handler, which can take no lock, clears it.
 static ACTIVE: AtomicBool = AtomicBool::new(false);
 
-/// Ends the line for good, and gives the text that erases it. A signal handler may call this.
-pub(super) fn abandon() -> &'static str {
-    match ACTIVE.swap(false, Ordering::Relaxed) {
-        true => "\r\x1b[K",
-        false => "",
-    }
-}
-
-/// Erases the line, and keeps it away while the guard lives.
-pub(super) fn hide() -> MutexGuard<'static, bool> {
-    let mut shown = lock(&SHOWN);
-    if std::mem::take(&mut *shown) {
-        draw("");
-    }
-    shown
-}
-
-#[derive(Default)]
-struct Doing {
-    runs: u64,
-    /// The running passes with their units, outermost first.
-    open: Vec<(Arc<str>, Arc<str>)>,
-}
-
-/// Shows the line until it is dropped.
-pub(super) struct Progress(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+/// A line of progress on standard error, which is erased when this is dropped.
+///
+/// It appears after 0.7 seconds, and only on a terminal. A process shows one at a time.
+pub struct Progress(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
 impl Progress {
-    /// Does nothing unless standard error is a terminal.
-    pub(super) fn attach(manager: &mut Manager) -> Self {
-        let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        if is_dumb || !std::io::stderr().is_terminal() {
+    /// Shows what `describe` makes of the time since this call. A thread of its own asks ten times
+    /// a second, so the clock keeps going through one long pass.
+    pub fn show(mut describe: impl FnMut(Duration) -> String + Send + 'static) -> Self {
+        if !Self::has_terminal() || ACTIVE.swap(true, Ordering::Relaxed) {
             return Self(None);
         }
-        ACTIVE.store(true, Ordering::Relaxed);
-        let doing = Arc::new(Mutex::new(Doing::default()));
-        let noted = doing.clone();
-        manager.observe(move |event| match event.kind {
-            EventKind::Run => {
-                let mut doing = lock(&noted);
-                doing.runs += 1;
-                doing.open.push((event.pass.clone(), event.unit.clone()));
-            }
-            EventKind::Finish | EventKind::Fail => drop(lock(&noted).open.pop()),
-            _ => {}
-        });
-        // A thread of its own keeps the clock going through one long pass.
         let (stop, stopped) = mpsc::channel();
         let thread = std::thread::Builder::new().spawn(move || {
-            let (start, mut pause) = (Instant::now(), PATIENCE);
+            let (start, mut pause) = (Instant::now(), DELAY);
             while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout)
                 && ACTIVE.load(Ordering::Relaxed)
             {
-                let line = describe(&lock(&doing), start.elapsed());
-                let mut shown = lock(&SHOWN);
-                draw(&line);
-                (*shown, pause) = (true, REFRESH);
+                let line = describe(start.elapsed()).replace(char::is_control, "");
+                BAR.lock().get_or_insert_with(new_bar).set_message(line);
+                pause = REFRESH;
             }
         });
         Self(thread.ok().map(|thread| (stop, thread)))
+    }
+
+    /// Whether standard error is a terminal that can show the line.
+    pub fn has_terminal() -> bool {
+        let is_dumb = std::env::var_os("TERM").is_none_or(|term| term == "dumb");
+        !is_dumb && std::io::stderr().is_terminal()
+    }
+
+    /// Calls `print` with the line erased, so that the two texts do not mix.
+    pub fn suspend<T>(print: impl FnOnce() -> T) -> T {
+        // After a crash, the lock may be held by a thread that will never release it.
+        if !ACTIVE.load(Ordering::Relaxed) {
+            return print();
+        }
+        let bar = BAR.lock().clone();
+        match bar {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
+    /// Shows the pass that `manager` is running, and its unit.
+    pub(super) fn of(manager: &mut Manager) -> Self {
+        if !Self::has_terminal() {
+            return Self(None);
+        }
+        let activity = manager.activity();
+        Self::show(move |elapsed| {
+            let line = format!("{:.1} s, {} runs", elapsed.as_secs_f64(), activity.runs());
+            match activity.current() {
+                Some((pass, unit)) => format!("{line}: {pass} on {unit}"),
+                None => line,
+            }
+        })
     }
 }
 
@@ -89,26 +86,21 @@ impl Drop for Progress {
         if let Some((stop, thread)) = self.0.take() {
             drop(stop);
             thread.join().ok();
-            drop(hide());
+            BAR.lock().take().inspect(|bar| bar.finish_and_clear());
+            ACTIVE.store(false, Ordering::Relaxed);
         }
     }
 }
 
-fn describe(doing: &Doing, elapsed: Duration) -> String {
-    let mut line = format!("{:.1} s, {} runs", elapsed.as_secs_f64(), doing.runs);
-    if let Some((pass, unit)) = doing.open.last() {
-        line += &format!(": {pass} on {unit}");
+/// Stops drawing the line, and gives the text that erases it. A signal handler may call this.
+pub(super) fn abandon() -> &'static str {
+    match ACTIVE.swap(false, Ordering::Relaxed) {
+        true => "\r\x1b[K",
+        false => "",
     }
-    let printable = line.chars().filter(|c| !c.is_control());
-    printable.take(WIDTH).collect()
 }
 
-/// The cursor goes back to the margin, so that what others write replaces the line.
-fn draw(line: &str) {
-    let text = format!("\r{line}\x1b[K\r");
-    std::io::stderr().write_all(text.as_bytes()).ok();
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+fn new_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_msg}").expect("the template is valid");
+    ProgressBar::no_length().with_style(style)
 }

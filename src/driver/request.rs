@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::family::Form;
+use super::error::usage;
+use super::family::{self, Family, Form};
 use super::input::{as_text, read_file};
-use super::{Driver, Family, Options, usage};
+use super::options::Options;
 use crate::{Element, Error, ErrorKind, Manager, Pipeline, Result};
 
 const MAX_LIST: u64 = 16 << 20;
@@ -118,7 +119,7 @@ impl<'d> Request<'d> {
     /// A request that comes with no input, and a planner for it. Unless `--from` says, its family
     /// is the first that can plan it.
     pub(super) fn without_input(
-        driver: &'d Driver,
+        families: &'d [Family],
         choice: &Choice,
         output: Option<&Path>,
         options: &Options,
@@ -133,8 +134,8 @@ impl<'d> Request<'d> {
             Ok((request, planner, misfit))
         };
         let families = match &choice.from {
-            Some(from) => std::slice::from_ref(driver.family_for(Some(from), None)?.0),
-            None => driver.families(),
+            Some(from) => std::slice::from_ref(family::find(families, Some(from), None)?.0),
+            None => families,
         };
         let best = families
             .iter()
@@ -165,6 +166,22 @@ impl<'d> Request<'d> {
         let asked = flattened(&self.passes);
         writers.retain(|writer| !asked.iter().any(|pass| names(pass, writer)));
         Ok(self.passes.iter().cloned().chain(writers).collect())
+    }
+
+    /// What the passes emitted, or else the IR's own text.
+    pub(super) fn product(&self, manager: &Manager, emitted: Option<Vec<u8>>) -> Result<Vec<u8>> {
+        let has_writers = self.form.is_some_and(|form| !form.passes.is_empty());
+        if has_writers || emitted.is_some() {
+            return Ok(emitted.unwrap_or_default());
+        }
+        let unit = manager.unit().expect("it was made with an IR");
+        let no_text = || {
+            usage(format!(
+                "a {} has no text; choose a form with -o or --to",
+                unit.kind()
+            ))
+        };
+        unit.print().map(String::into_bytes).ok_or_else(no_text)
     }
 }
 

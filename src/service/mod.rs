@@ -5,7 +5,6 @@
 // managers, and everything in it can be rebuilt.
 
 mod cache;
-mod family;
 mod handle;
 mod link;
 mod methods;
@@ -24,8 +23,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use family::Serving;
-
+use crate::driver::built_in::BuiltIn;
 use crate::driver::{Driver, Options};
 use crate::{Error, Result};
 
@@ -38,7 +36,7 @@ const MAX_RUNS: u32 = 1_000_000;
 
 /// Keep IRs and their results alive, and answer JSON-RPC requests on standard input
 #[derive(clap::Args)]
-pub(crate) struct Flags {
+struct Flags {
     /// The most memory for cached results and idle handles' IR; K, M and G multiply by 1024
     #[arg(long, value_name = "BYTES", default_value = "256M", value_parser = params::bytes)]
     cache_bytes: usize,
@@ -66,7 +64,14 @@ struct Service<'d> {
     totals: cache::Totals,
 }
 
-pub(crate) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
+inventory::submit!(BuiltIn {
+    name: "serve",
+    flags: <Flags as clap::Args>::augment_args,
+    run: main,
+    plans: true,
+});
+
+fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
     let flags: Flags = options.parse()?;
     // This comes first, since a plugin may print as it loads.
     let (input, mut output) = process::take_standard_streams()?;

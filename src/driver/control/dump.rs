@@ -1,15 +1,18 @@
 //! Shows the IR round a pass on standard error, whole or as a diff.
 
 use std::rc::Rc;
-use std::time::Duration;
 
-use super::Controls;
+use imara_diff::{Algorithm, Diff, Hunk, InternedInput};
+
 use super::names::Selection;
 use crate::driver::console::say;
 use crate::{Instrument, Result, Role, Site};
 
-/// Past this, a diff is still right, but may be longer than it need be.
-const DIFF_TIME: Duration = Duration::from_secs(1);
+/// How many unchanged lines a diff shows on each side of a change.
+const CONTEXT: u32 = 3;
+
+/// Says whether a selection of passes covers a run.
+type Chooses = dyn Fn(&Selection, &Site<'_>) -> bool;
 
 pub(super) struct Dumps {
     pub(super) before: Selection,
@@ -25,28 +28,30 @@ impl Dumps {
 }
 
 pub(super) struct Dumper {
-    controls: Rc<Controls>,
+    dumps: Rc<Dumps>,
+    chooses: Box<Chooses>,
     /// For each running pass whose diff is wanted, the title and the text of its unit.
     open: Vec<Option<(String, String)>>,
 }
 
 impl Dumper {
-    pub(super) fn new(controls: Rc<Controls>) -> Self {
+    pub(super) fn new(dumps: Rc<Dumps>, chooses: Box<Chooses>) -> Self {
         Self {
-            controls,
+            dumps,
+            chooses,
             open: Vec::new(),
         }
     }
 
     fn wants(&self, selection: &Selection, site: &Site<'_>) -> bool {
-        let units = &self.controls.dumps.units;
-        self.controls.chooses(selection, site) && (units.is_empty() || units.has_unit(site))
+        let units = &self.dumps.units;
+        (self.chooses)(selection, site) && (units.is_empty() || units.has_unit(site))
     }
 }
 
 impl Instrument for Dumper {
     fn before(&mut self, site: &Site<'_>) -> Result<()> {
-        let dumps = &self.controls.dumps;
+        let dumps = &self.dumps;
         if self.wants(&dumps.before, site) {
             dump("before", site);
         }
@@ -63,7 +68,7 @@ impl Instrument for Dumper {
         {
             show_diff(&old_title, &old, site);
         }
-        if self.wants(&self.controls.dumps.after, site) {
+        if self.wants(&self.dumps.after, site) {
             dump("after", site);
         }
         Ok(())
@@ -81,15 +86,50 @@ fn dump(when: &str, site: &Site<'_>) {
 fn show_diff(old_title: &str, old: &str, site: &Site<'_>) {
     let new = text(site);
     if old != new {
-        let diff = similar::TextDiff::configure()
-            .timeout(DIFF_TIME)
-            .diff_lines(old, &new);
-        let (from, to) = (
-            format!("before {old_title}"),
-            format!("after {}", title(site)),
-        );
-        say(&diff.unified_diff().header(&from, &to).to_string());
+        let (new_title, diff) = (title(site), unified_diff(old, &new));
+        say(&format!(
+            "--- before {old_title}\n+++ after {new_title}\n{diff}"
+        ));
     }
+}
+
+/// The hunks of a unified diff. `imara_diff`'s own printer misnumbers a first hunk that starts on
+/// the fifth to seventh line.
+fn unified_diff(old: &str, new: &str) -> String {
+    let input = InternedInput::new(old, new);
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    diff.postprocess_lines(&input);
+    let changes = Vec::from_iter(diff.hunks());
+    let are_near = |a: &Hunk, b: &Hunk| b.before.start - a.before.end <= 2 * CONTEXT;
+    let range = |start: u32, end: u32| match end - start {
+        0 => format!("{start},0"),
+        1 => format!("{end}"),
+        length => format!("{},{length}", start + 1),
+    };
+    let lines = |sign: char, side: &[_], start: u32, end: u32| {
+        let tokens = side[start as usize..end as usize].iter();
+        String::from_iter(tokens.map(|&line| format!("{sign}{}", input.interner[line])))
+    };
+    let mut text = String::new();
+    for hunk in changes.chunk_by(are_near) {
+        let (first, last) = (&hunk[0], &hunk[hunk.len() - 1]);
+        let above = first.before.start.min(CONTEXT);
+        let below = (input.before.len() as u32 - last.before.end).min(CONTEXT);
+        let mut next = first.before.start - above;
+        text += &format!(
+            "@@ -{} +{} @@\n",
+            range(next, last.before.end + below),
+            range(first.after.start - above, last.after.end + below)
+        );
+        for Hunk { before, after } in hunk {
+            text += &lines(' ', &input.before, next, before.start);
+            text += &lines('-', &input.before, before.start, before.end);
+            text += &lines('+', &input.after, after.start, after.end);
+            next = before.end;
+        }
+        text += &lines(' ', &input.before, next, next + below);
+    }
+    text
 }
 
 fn title(site: &Site<'_>) -> String {
@@ -109,4 +149,29 @@ fn text(site: &Site<'_>) -> String {
         text.push('\n');
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_diff_is_that_of_the_diff_program() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut rng = fastrand::Rng::with_seed(1);
+        for length in 0..40 {
+            let old = Vec::from_iter((0..length).map(|line| format!("{line}\n")));
+            let edit = |line: &String| match rng.u8(..20) {
+                0 => String::new(),
+                1 => format!("new {line}{line}"),
+                _ => line.clone(),
+            };
+            let (new, old) = (String::from_iter(old.iter().map(edit)), old.concat());
+            std::fs::write(folder.path().join("old"), &old).unwrap();
+            std::fs::write(folder.path().join("new"), &new).unwrap();
+            let mut diff = std::process::Command::new("diff");
+            diff.args(["-u", "old", "new"]).current_dir(&folder);
+            let expected = String::from_utf8(diff.output().unwrap().stdout).unwrap();
+            let expected = String::from_iter(expected.split_inclusive('\n').skip(2));
+            assert_eq!(super::unified_diff(&old, &new), expected);
+        }
+    }
 }

@@ -9,11 +9,10 @@ use std::rc::Rc;
 pub(super) use self::names::find;
 use self::names::{Names, Selection};
 use super::console::say;
-use super::request::Request;
-use super::usage;
-use crate::{Cause, Error, Instrument, Manager, Result, Role, Site};
+use super::error::usage;
+use crate::{Cause, Element, Error, Instrument, Manager, Pipeline, Result, Role, Site};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(id = "controls")]
 #[command(next_help_heading = "Debugging")]
 pub(super) struct Flags {
@@ -66,7 +65,7 @@ pub(super) struct Controls {
     /// Each pass with the units that it is to leave out.
     skip: Vec<(Selection, Selection)>,
     limit: Option<usize>,
-    dumps: dump::Dumps,
+    dumps: Rc<dump::Dumps>,
     verify_after: Selection,
     /// The passes that write the output, which `all` leaves out.
     writers: Vec<String>,
@@ -76,19 +75,19 @@ pub(super) struct Controls {
     steps: Cell<usize>,
     /// The pass and the unit of the last step within the limit.
     last_step: RefCell<Option<(String, String)>>,
-    /// The passes that ran against the user's word.
-    defied: RefCell<Vec<String>>,
+    /// The passes that ran although the user had disabled them.
+    ran_anyway: RefCell<Vec<String>>,
 }
 
 impl Flags {
-    /// Refuses a name that is no pass.
+    /// Refuses a name that is no pass. `writers` are the passes of `pipeline` that emit the output.
     pub(super) fn check(
         &self,
-        request: &Request<'_>,
+        pipeline: &Pipeline,
+        writers: &[Element],
         planner: &mut Manager,
     ) -> Result<Rc<Controls>> {
-        let pipeline = request.pipeline()?;
-        let mut names = Names::new(planner, &pipeline);
+        let mut names = Names::new(planner, pipeline);
         let mut skip = Vec::new();
         for (pass, units) in self
             .skip
@@ -102,23 +101,22 @@ impl Flags {
                 Selection::of_units("--skip", &[units]),
             ));
         }
-        let writers = request.writers()?;
         Ok(Rc::new(Controls {
             disable: names.optional("--disable", &self.disable)?,
             skip,
             limit: self.pass_limit,
-            dumps: dump::Dumps {
+            dumps: Rc::new(dump::Dumps {
                 before: names.passes("--dump-before", &self.dump_before)?,
                 after: names.passes("--dump-after", &self.dump_after)?,
                 changed: names.passes("--dump-changed", &self.dump_changed)?,
                 units: Selection::of_units("--dump-unit", &self.dump_unit),
-            },
+            }),
             verify_after: names.passes("--verify-after", &self.verify_after)?,
             writers: writers.iter().map(|pass| pass.name().into()).collect(),
             started: Cell::new(false),
             steps: Cell::new(0),
             last_step: RefCell::default(),
-            defied: RefCell::default(),
+            ran_anyway: RefCell::default(),
         }))
     }
 }
@@ -159,7 +157,9 @@ impl Controls {
         }
         // Later instruments see the result first, so IR that fails to verify is still dumped.
         if self.dumps.any() {
-            manager.instrument(dump::Dumper::new(self.clone()));
+            let (controls, dumps) = (self.clone(), self.dumps.clone());
+            let chooses = move |passes: &_, site: &Site<'_>| controls.chooses(passes, site);
+            manager.instrument(dump::Dumper::new(dumps, Box::new(chooses)));
         }
     }
 
@@ -208,7 +208,7 @@ impl Controls {
     }
 
     fn reason_to_skip(&self, site: &Site<'_>) -> Option<&'static str> {
-        if let Some(reason) = self.objection(site) {
+        if let Some(reason) = self.reason_disabled(site) {
             return Some(reason);
         }
         // A pipeline is no step, so that a limit can fall inside it.
@@ -223,8 +223,8 @@ impl Controls {
         (self.steps.get() > limit).then_some("past --pass-limit")
     }
 
-    /// What the user has said against this run.
-    fn objection(&self, site: &Site<'_>) -> Option<&'static str> {
+    /// The reason to skip this run that `--disable` or `--skip` gives, if any.
+    fn reason_disabled(&self, site: &Site<'_>) -> Option<&'static str> {
         let mut skips = self.skip.iter();
         if self.chooses(&self.disable, site) {
             Some("disabled")
@@ -255,9 +255,9 @@ impl Instrument for Checker {
         let mut skips = controls.skip.iter();
         let is_named = controls.disable.has_pass(site)
             || skips.any(|(pass, units)| pass.has_pass(site) && units.has_unit(site));
-        let mut defied = controls.defied.borrow_mut();
-        if is_named && !defied.iter().any(|earlier| earlier == pass) {
-            defied.push(pass.into());
+        let mut ran_anyway = controls.ran_anyway.borrow_mut();
+        if is_named && !ran_anyway.iter().any(|earlier| earlier == pass) {
+            ran_anyway.push(pass.into());
             let reason = match site.cause {
                 Cause::NeededBy(other) | Cause::AskedBy(other) => format!("`{other}` needs it"),
                 _ => "the output requires it".into(),

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::driver::console::say;
-use crate::driver::usage;
+use crate::driver::error::usage;
 use crate::{Element, Error, Manager, PassInfo, Pipeline, Result, Role, Site, suggestion};
 
 /// The passes or the units that one flag names.

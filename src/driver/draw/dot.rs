@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Drawing, fill, pen, visible};
+use super::drawing::{Drawing, fill, pen, visible};
 use crate::Role;
 
 impl Drawing<'_> {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Drawing;
+use super::drawing::Drawing;
 
 const VERSION: u32 = 1;
 

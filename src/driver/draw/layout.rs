@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Arrow;
+use super::drawing::Arrow;
 use crate::Edge;
 
 const SWEEPS: usize = 8;

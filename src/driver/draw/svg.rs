@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
+use super::drawing::{Arrow, Drawing, fill, pen, shortened, visible};
 use super::layout::{Frame, Layout, lay_out};
-use super::{Arrow, Drawing, fill, pen, shortened, visible};
 use crate::{Edge, Role};
 
 /// The advance of a monospace font, as a share of its size.

@@ -1,7 +1,7 @@
 //! Cycles, which no family of ours has, and the layout on random graphs.
 
+use super::drawing::{Arrow, Drawing};
 use super::layout::lay_out;
-use super::{Arrow, Drawing};
 use crate::{Context, Definition, Deps, Edge, Manager, Result, Transform, Unit};
 
 struct Nothing;

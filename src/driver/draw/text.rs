@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Drawing, visible};
+use super::drawing::{Drawing, visible};
 use crate::Cause;
 
 /// Notes start in this column, unless a step is longer.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::driver::Input;
+use crate::driver::input::Input;
 use crate::{Error, Result};
 
 const MAGIC: &str = "passdag reproducer";
@@ -38,13 +38,13 @@ pub(super) fn setting(program: &str, arguments: &[String], name: &str, kind: &st
 }
 
 /// What a replay takes from a file.
-pub(super) struct Stored {
-    pub(super) program: String,
-    pub(super) arguments: Vec<String>,
-    pub(super) input: Input,
+pub(in crate::driver) struct Stored {
+    pub(in crate::driver) program: String,
+    pub(in crate::driver) arguments: Vec<String>,
+    pub(in crate::driver) input: Input,
 }
 
-pub(super) fn parse(bytes: &[u8], file: &str) -> Result<Stored> {
+pub(in crate::driver) fn parse(bytes: &[u8], file: &str) -> Result<Stored> {
     let bad = |cause: String| Error::new(format!("{file}: {cause}"));
     let mut rest = bytes
         .strip_prefix("\u{feff}".as_bytes())

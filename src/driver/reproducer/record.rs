@@ -1,7 +1,7 @@
 //! Writes a reproducer. All that a crash needs for it is made ready before the run.
 
 use std::cell::Cell;
-use std::ffi::CString;
+use std::ffi::{CString, OsString};
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
@@ -12,15 +12,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use super::arguments::{first_risky, recorded_flags};
 use super::format::{self, Fault};
 use crate::driver::console::{self, Printing, say};
-use crate::driver::output::cannot_write;
+use crate::driver::family::Family;
+use crate::driver::input::Input;
+use crate::driver::options::Options;
+use crate::driver::output::{cannot_write, write_output};
 use crate::driver::request::Request;
 use crate::driver::signals::{Crash, on_crash, write_error};
-use crate::driver::{Driver, Family, Input, Options, write_output};
 use crate::{Error, ErrorKind, Result};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(id = "reproducing")]
 #[command(next_help_heading = "Debugging")]
 pub(in crate::driver) struct Flags {
@@ -32,7 +35,34 @@ pub(in crate::driver) struct Flags {
     no_reproducer: bool,
 }
 
-/// Stands by to report a fault of one run.
+/// The program that writes a reproducer, and that can replay it.
+#[derive(Clone, Debug)]
+pub struct Program {
+    name: String,
+    version: String,
+    command: OsString,
+}
+
+impl Program {
+    /// `command` is what the user types to start the program, such as its path.
+    pub fn new(name: &str, version: &str, command: impl Into<OsString>) -> Self {
+        Self {
+            name: name.into(),
+            version: version.into(),
+            command: command.into(),
+        }
+    }
+}
+
+/// The run that a reproducer is to repeat.
+pub(in crate::driver) struct Subject<'a, 'r> {
+    pub(in crate::driver) program: &'r Program,
+    pub(in crate::driver) request: &'r Request<'a>,
+    pub(in crate::driver) input: &'r Input,
+    pub(in crate::driver) options: &'a Options,
+}
+
+/// Reports a fault of one run, and writes its reproducer.
 pub(in crate::driver) struct Recorder<'a> {
     family: &'a Family,
     options: &'a Options,
@@ -61,30 +91,32 @@ impl Flags {
         self.reproducer.as_ref()
     }
 
-    pub(in crate::driver) fn prepare<'a>(
-        &self,
-        driver: &Driver,
-        request: &Request<'a>,
-        input: &Input,
-        options: &'a Options,
-    ) -> Result<Recorder<'a>> {
-        let draft = (!self.no_reproducer).then(|| self.draft(driver, request, input, options));
+    pub(in crate::driver) fn file_mut(&mut self) -> Option<&mut PathBuf> {
+        self.reproducer.as_mut()
+    }
+
+    pub(in crate::driver) fn prepare<'a>(&self, subject: &Subject<'a, '_>) -> Result<Recorder<'a>> {
+        let draft = (!self.no_reproducer).then(|| self.draft(subject));
         Ok(Recorder {
-            family: request.family,
-            options,
+            family: subject.request.family,
+            options: subject.options,
             draft: draft.transpose()?,
             is_past_front_end: Cell::new(false),
         })
     }
 
-    fn draft(
-        &self,
-        driver: &Driver,
-        request: &Request<'_>,
-        input: &Input,
-        options: &Options,
-    ) -> Result<Draft> {
-        let name = driver.name();
+    fn draft(&self, subject: &Subject<'_, '_>) -> Result<Draft> {
+        let Subject {
+            program:
+                Program {
+                    name,
+                    version,
+                    command,
+                },
+            request,
+            input,
+            options,
+        } = *subject;
         let path = match &self.reproducer {
             Some(path) => path.clone(),
             None => {
@@ -95,10 +127,9 @@ impl Flags {
         let passes: Vec<String> = request.passes.iter().map(ToString::to_string).collect();
         let mut arguments = vec![format!("--passes={}", passes.join(","))];
         arguments.extend(request.form.map(|form| format!("--to={}", form.name)));
-        let flags = super::recorded_flags(request.family);
+        let flags = recorded_flags(request.family);
         arguments.extend(flags.iter().flat_map(|flag| options.written(flag)));
 
-        let version = driver.command.get_version().unwrap_or("");
         let program = format!("{name} {version}").trim_end().to_owned();
         let file = input.path.as_ref().and_then(|path| File::open(path).ok());
         let bytes = if file.is_some() {
@@ -106,16 +137,14 @@ impl Flags {
         } else {
             &input.bytes
         };
-        // The program may not be on the path, so it goes by the name that it was called by.
-        let called = std::env::args_os().next().unwrap_or_else(|| name.into());
         let words = [
-            &*called.to_string_lossy(),
+            &*command.to_string_lossy(),
             "replay",
             &path.to_string_lossy(),
         ]
         .map(String::from);
         // The flags are this user's own.
-        let trust = super::first_risky(request.family, &arguments).map(|_| "--trust");
+        let trust = first_risky(request.family, &arguments).map(|_| "--trust");
         let command =
             shlex::try_join(words.iter().map(String::as_str).chain(trust)).map_err(Error::new)?;
         Ok(Draft {
@@ -140,11 +169,11 @@ impl Recorder<'_> {
     }
 
     /// Runs `work`, and turns its panic into an error. A crash is reported and recorded; then
-    /// `last_words` is tried, and the process exits.
+    /// `on_exit` is tried, and the process exits.
     pub(in crate::driver) fn guard<T>(
         &self,
         work: impl FnOnce() -> Result<T>,
-        last_words: impl Fn(&Error),
+        on_exit: impl Fn(&Error),
     ) -> Result<T> {
         let report = |crash: Crash<'_>| {
             let (pass, unit) = crash.place.unwrap_or_default();
@@ -175,9 +204,9 @@ impl Recorder<'_> {
                 Some(_) => Error::new(crash.cause).in_pass(pass, unit),
                 None => Error::new(crash.cause),
             };
-            last_words(&error);
+            on_exit(&error);
             if let Some((draft, Ok(()))) = written {
-                self.make_whole(draft, &error);
+                self.make_self_contained(draft, &error);
             }
         };
         let ran = on_crash(&report, || catch_unwind(AssertUnwindSafe(work)));
@@ -195,7 +224,7 @@ impl Recorder<'_> {
         if let Some(draft) = self.draft.as_ref().filter(|_| is_fault) {
             match draft.write(fault_of(error)) {
                 Ok(()) => {
-                    self.make_whole(draft, error);
+                    self.make_self_contained(draft, error);
                     say(&draft.note);
                 }
                 Err(cause) => say(&format!(
@@ -209,13 +238,13 @@ impl Recorder<'_> {
 
     /// If the input may include other files, puts what the front end makes of it in its place.
     /// That runs the front end again, so that a run that succeeds pays nothing.
-    fn make_whole(&self, draft: &Draft, error: &Error) {
+    fn make_self_contained(&self, draft: &Draft, error: &Error) {
         let (family, input) = (self.family, &draft.input);
-        let is_whole = family.forms.iter().any(|form| form.name == input.kind);
+        let is_self_contained = family.forms.iter().any(|form| form.name == input.kind);
         let Some(kind) = family
             .snapshot
             .as_deref()
-            .filter(|_| !is_whole && self.is_past_front_end.get())
+            .filter(|_| !is_self_contained && self.is_past_front_end.get())
         else {
             return;
         };
@@ -223,7 +252,7 @@ impl Recorder<'_> {
             let mut again = input.clone();
             draft.copy_file(&mut again.bytes)?;
             let mut manager = family.read(again, self.options)?;
-            let sent = console::attach(&mut manager, Printing::Nowhere);
+            let collected = console::attach(&mut manager, Printing::Nowhere);
             family.run_front_end(&mut manager)?;
             let form = family.form_for(Some(kind), None)?;
             let request = Request {
@@ -238,11 +267,7 @@ impl Recorder<'_> {
             file.extend(
                 format::setting(&draft.program, &draft.arguments, &input.name, kind).bytes(),
             );
-            file.extend(crate::driver::compile::product(
-                &request,
-                &manager,
-                sent.take().emitted,
-            )?);
+            file.extend(request.product(&manager, collected.take().emitted)?);
             write_output(&draft.path, file)
         };
         if let Err(cause) = rewrite() {

@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
 
-use super::{die_of, handle, remove_temporaries, write_error};
+use super::handlers::{die_of, handle, remove_temporaries, write_error};
 use crate::driver::progress;
 use crate::with_running_pass;
 
@@ -24,7 +24,7 @@ const CAUSES: &[(c_int, &str)] = &[
 /// The report runs on a stack of its own, as large as a main thread's. Untouched, it takes no memory.
 const STACK: usize = 8 << 20;
 /// A report that has not ended in this many seconds is taken to wait for a lock that the crash holds.
-const PATIENCE: u32 = 60;
+const REPORT_TIMEOUT: u32 = 60;
 
 /// What is known of a crash.
 #[derive(Clone, Copy)]
@@ -118,14 +118,14 @@ extern "C" fn crashed(signal: c_int) {
 }
 
 fn report(armed: &Armed<'_>, crash: Crash<'_>) -> ! {
-    extern "C" fn out_of_patience(_: c_int) {
+    extern "C" fn timed_out(_: c_int) {
         exit()
     }
     if !REPORTING.swap(true, SeqCst) {
         write_error(progress::abandon());
-        handle(libc::SIGALRM, out_of_patience);
+        handle(libc::SIGALRM, timed_out);
         // SAFETY: The call touches no memory.
-        unsafe { libc::alarm(PATIENCE) };
+        unsafe { libc::alarm(REPORT_TIMEOUT) };
         catch_unwind(AssertUnwindSafe(|| (armed.report)(crash))).ok();
     }
     exit()

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::Watcher;
 use super::stream::Stream;
+use super::watcher::Watcher;
 use crate::{Error, Event, EventKind, Manager, Result};
 
 /// The version of the format, which the first line carries.

@@ -6,12 +6,14 @@ mod report;
 mod stream;
 mod timings;
 mod trace;
+mod watcher;
 
 use std::path::PathBuf;
 
+use self::watcher::Watcher;
 use crate::{Error, Manager, Pipeline, Result};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(id = "watch")]
 #[command(next_help_heading = "Watching")]
 pub(super) struct Flags {
@@ -20,23 +22,14 @@ pub(super) struct Flags {
     events: Option<PathBuf>,
     /// Show each pass's CPU time, runs, changes, skips and heap bytes, or write them to a file
     #[arg(long, value_name = "table|json|FILE", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "table", value_parser = timings::Wanted::parse)]
-    time_passes: Option<timings::Wanted>,
+    #[arg(default_missing_value = "table", value_parser = timings::Destination::parse)]
+    time_passes: Option<timings::Destination>,
     /// Write a trace that Perfetto opens
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
     #[cfg(feature = "report")]
     #[command(flatten)]
     report: report::Flags,
-}
-
-/// A tool that has attached itself to a manager.
-pub(super) trait Watcher {
-    /// The front end is done, and `pipeline` is about to run.
-    fn plan(&mut self, _manager: &mut Manager, _pipeline: &Pipeline) {}
-
-    /// The manager has finished, or has failed with `error`.
-    fn finish(&mut self, error: Option<&Error>) -> Result<()>;
 }
 
 pub(super) struct Watchers(Vec<Box<dyn Watcher>>);
@@ -46,10 +39,26 @@ impl Flags {
     pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
         let files = [
             self.events.as_ref(),
-            self.time_passes.as_ref().and_then(timings::Wanted::file),
+            self.time_passes
+                .as_ref()
+                .and_then(timings::Destination::file),
             self.trace.as_ref(),
             #[cfg(feature = "report")]
             self.report.file(),
+        ];
+        files.into_iter().flatten()
+    }
+
+    pub(super) fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let files = [
+            self.events.as_mut(),
+            match &mut self.time_passes {
+                Some(timings::Destination::File(path)) => Some(path),
+                _ => None,
+            },
+            self.trace.as_mut(),
+            #[cfg(feature = "report")]
+            self.report.file_mut(),
         ];
         files.into_iter().flatten()
     }
@@ -60,8 +69,8 @@ impl Flags {
             watchers.push(Box::new(events::attach(manager, path)?));
         }
         match &self.time_passes {
-            None | Some(timings::Wanted::No) => {}
-            Some(wanted) => watchers.push(Box::new(timings::attach(manager, wanted))),
+            None | Some(timings::Destination::No) => {}
+            Some(destination) => watchers.push(Box::new(timings::attach(manager, destination))),
         }
         if let Some(path) = &self.trace {
             watchers.push(Box::new(trace::attach(manager, path)?));

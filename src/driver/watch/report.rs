@@ -2,16 +2,17 @@
 
 use std::path::PathBuf;
 
-use super::Watcher;
+use super::watcher::Watcher;
 use crate::driver::draw::Drawing;
-use crate::driver::{usage, write_output};
+use crate::driver::error::usage;
+use crate::driver::output::write_output;
 use crate::report::Report;
 use crate::{Error, Manager, Pipeline, Result, suggestion};
 
 /// A graph with more passes and edges than this is not drawn.
 const MAX_GRAPH: usize = 3000;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(id = "reporting")]
 pub(super) struct Flags {
     /// Write a page with the graph, a timeline, the heaps and each change to the IR
@@ -25,6 +26,10 @@ pub(super) struct Flags {
 impl Flags {
     pub(super) fn file(&self) -> Option<&PathBuf> {
         self.report.as_ref()
+    }
+
+    pub(super) fn file_mut(&mut self) -> Option<&mut PathBuf> {
+        self.report.as_mut()
     }
 
     pub(super) fn attach(&self, manager: &mut Manager) -> Option<Box<dyn Watcher>> {

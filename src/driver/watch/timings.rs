@@ -9,23 +9,23 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use super::Watcher;
+use super::watcher::Watcher;
 use crate::driver::console::say;
-use crate::driver::write_output;
+use crate::driver::output::write_output;
 use crate::{Error, Event, EventKind, Manager, Result, Role};
 
 const VERSION: u32 = 1;
 
 /// How and where the timings are shown.
 #[derive(Clone)]
-pub(super) enum Wanted {
+pub(super) enum Destination {
     No,
     Table,
     Json,
     File(PathBuf),
 }
 
-impl Wanted {
+impl Destination {
     pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
         Ok(match text.trim().to_lowercase().as_str() {
             "0" | "false" | "no" | "off" => Self::No,
@@ -56,11 +56,11 @@ struct Row {
 type Rows = FxHashMap<Arc<str>, (Role, Row)>;
 
 pub(super) struct Timings {
-    wanted: Wanted,
+    destination: Destination,
     rows: Rc<RefCell<Rows>>,
 }
 
-pub(super) fn attach(manager: &mut Manager, wanted: &Wanted) -> Timings {
+pub(super) fn attach(manager: &mut Manager, destination: &Destination) -> Timings {
     let rows = Rc::new(RefCell::new(Rows::default()));
     let kept = rows.clone();
     manager.set_timing(true).observe(move |event| {
@@ -80,7 +80,7 @@ pub(super) fn attach(manager: &mut Manager, wanted: &Wanted) -> Timings {
         }
     });
     Timings {
-        wanted: wanted.clone(),
+        destination: destination.clone(),
         rows,
     }
 }
@@ -107,12 +107,12 @@ impl Watcher for Timings {
             path.extension()
                 .is_some_and(|end| end.eq_ignore_ascii_case("json"))
         };
-        match &self.wanted {
-            Wanted::No => {}
-            Wanted::Table => say(&as_table(&rows)),
-            Wanted::Json => say(&as_json(&rows)),
-            Wanted::File(path) if is_json(path) => write_output(path, as_json(&rows))?,
-            Wanted::File(path) => write_output(path, as_table(&rows))?,
+        match &self.destination {
+            Destination::No => {}
+            Destination::Table => say(&as_table(&rows)),
+            Destination::Json => say(&as_json(&rows)),
+            Destination::File(path) if is_json(path) => write_output(path, as_json(&rows))?,
+            Destination::File(path) => write_output(path, as_table(&rows))?,
         }
         Ok(())
     }

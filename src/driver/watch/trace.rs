@@ -7,8 +7,8 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::Watcher;
 use super::stream::Stream;
+use super::watcher::Watcher;
 use crate::{Error, Event, EventKind, Manager, Result, Role};
 
 const VERSION: u32 = 1;

@@ -61,7 +61,7 @@ impl<'d> Resident<'d> {
         bytes: &[u8],
     ) -> Result<Self> {
         let family = &setup.driver.families()[source.family];
-        let (_, restore) = (family.serving.checkpoints.as_ref()).expect("it made the checkpoint");
+        let (_, restore) = (family.checkpoints.as_ref()).expect("it made the checkpoint");
         let manager = restore(bytes, &saved.name, setup.options)?;
         let mut manager = family.configured(manager, setup.options)?;
         for property in &saved.properties {
@@ -128,7 +128,7 @@ impl<'d> Resident<'d> {
     }
 
     pub(super) fn save(&mut self) -> Result<Option<(Saved, Vec<u8>)>> {
-        let checkpoints = self.family().serving.checkpoints.as_ref();
+        let checkpoints = self.family().checkpoints.as_ref();
         let saved = checkpoints.and_then(|(save, _)| save(&self.manager));
         let Some((bytes, forget)) = saved.transpose()? else {
             return Ok(None);
@@ -165,7 +165,7 @@ impl<'d> Resident<'d> {
             self.inherited.clear();
         }
         self.recent.extend(planned.passes.iter().cloned());
-        let group = match &self.family().serving.group {
+        let group = match &self.family().history {
             Some(group) => group(&planned.text, &outcome),
             None => planned.text.clone(),
         };

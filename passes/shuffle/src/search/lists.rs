@@ -3,24 +3,26 @@
 use std::hash::Hash;
 
 use fastrand::Rng;
-use similar::{Algorithm, DiffTag};
+use imara_diff::{Algorithm, Diff, InternedInput, Interner};
 
 /// `base` with the edits of both `ours` and `theirs`.
 pub(super) fn merge<T: Clone + Ord + Hash>(base: &[T], ours: &[T], theirs: &[T]) -> Vec<T> {
     let mut kept = vec![true; base.len()];
     let mut before: Vec<Vec<T>> = vec![Vec::new(); base.len() + 1];
     for edited in [ours, theirs] {
-        let mut place = 0;
-        for edit in similar::capture_diff_slices(Algorithm::Myers, base, edited) {
-            let (tag, old, new) = edit.as_tag_tuple();
-            let old = place..place + old.len();
-            place = old.end;
-            if tag != DiffTag::Equal {
-                if before[old.start] != edited[new.clone()] {
-                    before[old.start].extend_from_slice(&edited[new]);
-                }
-                kept[old].fill(false);
+        let mut input = InternedInput {
+            before: Vec::new(),
+            after: Vec::new(),
+            interner: Interner::new(base.len()),
+        };
+        input.update_before(base.iter());
+        input.update_after(edited.iter());
+        for hunk in Diff::compute(Algorithm::Myers, &input).hunks() {
+            let [old, new] = [hunk.before, hunk.after].map(|at| at.start as usize..at.end as usize);
+            if before[old.start] != edited[new.clone()] {
+                before[old.start].extend_from_slice(&edited[new]);
             }
+            kept[old].fill(false);
         }
     }
     let mut merged = Vec::new();

@@ -4,7 +4,9 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::{Driver, Options, write_output};
+use crate::driver::Driver;
+use crate::driver::options::Options;
+use crate::driver::output::write_output;
 use crate::{PassInfo, Result};
 
 /// Names that are longer than this push their own line out, and not the whole column.

@@ -12,14 +12,16 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::rc::Rc;
 
-use super::compile::{Settings, product};
-use super::console::{self, Printing, say};
-use super::control::{self, Controls};
-use super::output::check_side_files;
-use super::reproducer::{self, Recorder};
-use super::request::{Choice, Request};
-use super::signals::Temporary;
-use super::{Driver, Input, Options, write_output};
+use crate::driver::Driver;
+use crate::driver::console::{self, Printing, say};
+use crate::driver::control::{self, Controls};
+use crate::driver::input::Input;
+use crate::driver::options::Options;
+use crate::driver::output::{check_side_files, write_output};
+use crate::driver::reproducer::{self, Recorder, Subject};
+use crate::driver::request::{Choice, Request};
+use crate::driver::settings::Settings;
+use crate::driver::signals::Temporary;
 use crate::{Cause, Error, Instrument, Manager, Pipeline, Result, Role, Site};
 
 /// Find the first pass, and its unit, after which a test fails
@@ -49,7 +51,9 @@ pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
     let mut planner = family.planner(options)?;
     let request = Request::new(family, &flags.choice, None)?;
     planner.plan(request.pipeline()?)?;
-    flags.controls.check(&request, &mut planner)?;
+    flags
+        .controls
+        .check(&request.pipeline()?, &request.writers()?, &mut planner)?;
     check_side_files(
         flags.choice.lists().chain([&*flags.input]),
         flags.reproducer.file(),
@@ -63,9 +67,12 @@ pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
     let result = folder.path().join(format!("result.{extension}"));
     let _temporaries = [folder.path(), &result].map(Temporary::new);
     let mut search = Search {
-        recorder: flags
-            .reproducer
-            .prepare(driver, &request, &input, options)?,
+        recorder: flags.reproducer.prepare(&Subject {
+            program: &driver.program(),
+            request: &request,
+            input: &input,
+            options,
+        })?,
         flags,
         options,
         request,
@@ -173,10 +180,11 @@ impl Search<'_> {
     /// Compiles with a limit, perhaps only up to some prerequisites of the last step, and tests.
     fn trial(&mut self, limit: usize, stop_after: Option<usize>, title: &str) -> Result<Trial> {
         self.flags.controls.pass_limit = Some(limit);
-        let controls = self
-            .flags
-            .controls
-            .check(&self.request, &mut self.planner)?;
+        let controls = self.flags.controls.check(
+            &self.request.pipeline()?,
+            &self.request.writers()?,
+            &mut self.planner,
+        )?;
         let prerequisites = Prerequisites {
             controls: controls.clone(),
             limit,
@@ -227,7 +235,7 @@ impl Search<'_> {
             ran = manager.run(Pipeline::from_iter(request.writers()?));
         }
         match ran.and(manager.finish()) {
-            Ok(()) => product(request, &manager, sent.take().emitted).map(Ok),
+            Ok(()) => request.product(&manager, sent.take().emitted).map(Ok),
             Err(error) => Ok(Err(error)),
         }
     }

@@ -3,9 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::draw::Drawing;
-use super::request::{Choice, Request};
-use super::{Driver, Options, usage, write_output};
+use crate::driver::Driver;
+use crate::driver::draw::Drawing;
+use crate::driver::error::usage;
+use crate::driver::options::Options;
+use crate::driver::output::write_output;
+use crate::driver::request::{Choice, Request};
 use crate::{PassGraph, Plan, Result};
 
 /// Draw the passes that a pipeline enables, their edges, their order and when each heap is freed
@@ -46,7 +49,7 @@ pub(super) fn survey(
     choice: &Choice,
     options: &Options,
 ) -> Result<(PassGraph, Result<Plan>)> {
-    let (request, mut planner) = Request::without_input(driver, choice, None, options)?;
+    let (request, mut planner) = Request::without_input(driver.families(), choice, None, options)?;
     if request.passes.is_empty() && request.form.is_none() {
         return Err(usage("name some passes with -p, or an output with --to"));
     }

@@ -5,9 +5,11 @@ use std::process::ExitCode;
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command};
 
-use super::control::NAMING_PASSES;
-use super::{Driver, Options, cli, write_output};
 use crate::Result;
+use crate::driver::control::NAMING_PASSES;
+use crate::driver::options::Options;
+use crate::driver::output::write_output;
+use crate::driver::{Driver, cli};
 
 /// Print a script that makes a shell complete commands, flags and passes
 #[derive(clap::Args)]

@@ -4,8 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
 use std::process::ExitCode;
 
-use super::request::{Choice, Request};
-use super::{Driver, Options, control, usage, write_output};
+use crate::driver::error::usage;
+use crate::driver::options::Options;
+use crate::driver::output::write_output;
+use crate::driver::request::{Choice, Request};
+use crate::driver::{Driver, control};
 use crate::{Edge, Element, GraphEdge, PassGraph, Result};
 
 /// A graph with cycles can have many more dead ends than chains.
@@ -25,7 +28,8 @@ pub(super) struct Flags {
 
 pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
     let flags: Flags = options.parse()?;
-    let (mut request, mut planner) = Request::without_input(driver, &flags.choice, None, options)?;
+    let (mut request, mut planner) =
+        Request::without_input(driver.families(), &flags.choice, None, options)?;
     request.form = request.family.form_for(flags.choice.to.as_deref(), None)?;
     let graph = planner.graph(request.pipeline()?)?;
     let front_end = request.family.front_end_graph(options)?;

@@ -1,0 +1,24 @@
+//! The driver's own commands, one in each file.
+
+mod bisect;
+pub(super) mod compile;
+mod completions;
+mod graph;
+mod list;
+mod replay;
+mod why;
+
+use clap::Args;
+
+use super::built_in::BuiltIn;
+
+/// The subcommands, in the order of `--help`.
+#[rustfmt::skip]
+pub(super) const ALL: &[BuiltIn] = &[
+    BuiltIn { name: "list", flags: list::Flags::augment_args, run: list::main, plans: true },
+    BuiltIn { name: "graph", flags: graph::Flags::augment_args, run: graph::main, plans: true },
+    BuiltIn { name: "why", flags: why::Flags::augment_args, run: why::main, plans: true },
+    BuiltIn { name: "bisect", flags: bisect::Flags::augment_args, run: bisect::main, plans: true },
+    BuiltIn { name: "replay", flags: replay::Flags::augment_args, run: replay::main, plans: false },
+    BuiltIn { name: "completions", flags: completions::Flags::augment_args, run: completions::main, plans: false },
+];

@@ -1,0 +1,225 @@
+//! Runs one pipeline on one manager with all the driver's tools.
+//!
+//! This layer reads no input, writes no output and never decides the exit status, so it also works
+//! inside another program, such as a compiler that has loaded a plugin.
+
+use std::borrow::BorrowMut;
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use super::console::{self, Printing};
+use super::control::{self, Controls};
+use super::family::Family;
+use super::input::Input;
+use super::options::Options;
+use super::output::check_side_files;
+use super::progress::Progress;
+use super::reproducer::{self, Program, Recorder, Subject};
+use super::request::Request;
+use super::settings::Settings;
+use super::watch::{self, Watchers};
+use crate::{Element, Error, Manager, Pipeline, Result};
+
+/// The flags of the driver's tools, such as `-j`, `--disable`, `--dump-after`, `--events` and
+/// `--reproducer`. Flatten them into a command's flags, and give them to a [`Session`].
+#[derive(Clone, clap::Args)]
+pub struct Tools {
+    #[command(flatten)]
+    pub(super) settings: Settings,
+    #[command(flatten)]
+    pub(super) controls: control::Flags,
+    #[command(flatten)]
+    pub(super) reproducer: reproducer::Flags,
+    #[command(flatten)]
+    pub(super) watch: watch::Flags,
+}
+
+impl Tools {
+    /// The paths of the files that the tools will write. A build that runs many sessions changes
+    /// them here, so that each session has files of its own.
+    pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        self.watch.files_mut().chain(self.reproducer.file_mut())
+    }
+
+    /// Refuses files of the tools that cannot be written, or that would replace each other or one
+    /// of `others`.
+    pub fn check_files<'a>(&self, others: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+        check_side_files(others, self.watch.files().chain(self.reproducer.file()))
+    }
+}
+
+/// One run of a pipeline with the driver's tools.
+///
+/// ```
+/// # use passdag::{Manager, Pipeline, Result, Unit};
+/// use passdag::driver::clap::{Args, Command};
+/// use passdag::driver::{Options, Session, Tools};
+/// # struct Program;
+/// # impl Unit for Program { const KIND: &str = "program"; }
+/// # fn main() -> Result<()> {
+/// let command = Tools::augment_args(Command::new("host"));
+/// let tools: Tools = Options::from_arguments(command, ["host", "--time-passes"])?.parse()?;
+/// let mut manager = Manager::new(Program);
+/// Session::new(&tools, Pipeline::parse("")?, &mut manager)?.run(&mut manager)?;
+/// # Ok(())
+/// # }
+/// ```
+pub struct Session<'a> {
+    tools: &'a Tools,
+    pipeline: Pipeline,
+    controls: Rc<Controls>,
+    /// The family whose front end runs before the pipeline.
+    front_end: Option<&'a Family>,
+    recorder: Option<Recorder<'a>>,
+    printing: Printing,
+    shows_progress: bool,
+}
+
+impl<'a> Session<'a> {
+    /// Refuses a pass that a flag names and that does not exist. `planner` may be the manager that
+    /// will run the pipeline. What the passes print goes to standard error.
+    pub fn new(tools: &'a Tools, pipeline: Pipeline, planner: &mut Manager) -> Result<Self> {
+        Self::with_writers(tools, pipeline, &[], planner)
+    }
+
+    /// A session of the main command: it runs the family's front end first, and shows progress.
+    pub(super) fn for_request(
+        tools: &'a Tools,
+        request: &Request<'a>,
+        planner: &mut Manager,
+    ) -> Result<Self> {
+        Ok(Self {
+            front_end: Some(request.family),
+            shows_progress: true,
+            ..Self::with_writers(tools, request.pipeline()?, &request.writers()?, planner)?
+        })
+    }
+
+    fn with_writers(
+        tools: &'a Tools,
+        pipeline: Pipeline,
+        writers: &[Element],
+        planner: &mut Manager,
+    ) -> Result<Self> {
+        Ok(Self {
+            controls: tools.controls.check(&pipeline, writers, planner)?,
+            tools,
+            pipeline,
+            front_end: None,
+            recorder: None,
+            printing: Printing::ToError,
+            shows_progress: false,
+        })
+    }
+
+    /// Has a fault leave a reproducer, with which `program` runs `passes` on `input` as `family`
+    /// reads it. The flags of the tools and of the family are recorded from `options`.
+    ///
+    /// The session then handles the signals of a crash: it names the pass, lets the tools write
+    /// their files, and ends the process with the status 1.
+    pub fn with_reproducer(
+        self,
+        program: &Program,
+        family: &'a Family,
+        passes: &str,
+        input: &Input,
+        options: &'a Options,
+    ) -> Result<Self> {
+        let request = &Request {
+            family,
+            passes: Element::parse(passes)?,
+            form: None,
+        };
+        self.recording(&Subject {
+            program,
+            request,
+            input,
+            options,
+        })
+    }
+
+    pub(super) fn recording(mut self, subject: &Subject<'a, '_>) -> Result<Self> {
+        self.recorder = Some(self.tools.reproducer.prepare(subject)?);
+        Ok(self)
+    }
+
+    pub(super) fn printing(self, printing: Printing) -> Self {
+        Self { printing, ..self }
+    }
+
+    /// Attaches the tools to `manager`, runs the pipeline and [finishes](Manager::finish) the
+    /// manager. The tools write their files even if the run fails. The result is what the passes
+    /// have [emitted](crate::Context::emit), if anything.
+    pub fn run(&self, manager: &mut Manager) -> Result<Option<Vec<u8>>> {
+        self.open_and_run(|| Ok(manager))
+            .map(|(_, emitted)| emitted)
+    }
+
+    /// As [`run`](Self::run), for a manager that `open` makes, so that a reader's crash is
+    /// recorded too.
+    pub(super) fn open_and_run<M: BorrowMut<Manager>>(
+        &self,
+        open: impl FnOnce() -> Result<M>,
+    ) -> Result<(M, Option<Vec<u8>>)> {
+        // A crash never returns here, so both ways out must be able to reach the watchers.
+        let watchers = RefCell::new(None::<Watchers>);
+        let finish_watching = |error: Option<&Error>| match watchers.try_borrow_mut() {
+            Ok(mut watchers) => watchers.take().map_or(Ok(()), |all| all.finish(error)),
+            Err(_) => Ok(()),
+        };
+        let work = || {
+            let mut manager = open()?;
+            let collected = self.run_watched(manager.borrow_mut(), &watchers)?;
+            Ok((manager, collected))
+        };
+        let ran = match &self.recorder {
+            Some(recorder) => recorder.guard(work, |crash| drop(finish_watching(Some(crash)))),
+            None => work(),
+        };
+        let watched = finish_watching(ran.as_ref().err());
+        if let (Err(_), Err(also)) = (&ran, &watched) {
+            console::complain(also);
+        }
+        let (manager, collected) = ran?;
+        watched.and(collected.error.map_or(Ok(()), Err))?;
+        self.controls.warn_of_unused();
+        Ok((manager, collected.emitted))
+    }
+
+    fn run_watched(
+        &self,
+        manager: &mut Manager,
+        watchers: &RefCell<Option<Watchers>>,
+    ) -> Result<console::Collected> {
+        self.tools.settings.apply(manager)?;
+        self.controls.attach(manager);
+        watchers.replace(Some(self.tools.watch.attach(manager)?));
+        let collected = console::attach(manager, self.printing);
+        let _progress = self.shows_progress.then(|| Progress::of(manager));
+        let mut run = || {
+            if let Some(family) = self.front_end {
+                family.run_front_end(manager)?;
+            }
+            if let Some(recorder) = &self.recorder {
+                recorder.front_end_is_done();
+            }
+            self.controls.start(manager)?;
+            if let Some(watchers) = &mut *watchers.borrow_mut() {
+                watchers.plan(manager, &self.pipeline);
+            }
+            manager.run(&self.pipeline).map(drop)
+        };
+        run().and(manager.finish()).map(|()| collected.take())
+    }
+
+    /// Prints the error of a run, writes a reproducer if the error is a pass's fault, and gives the
+    /// exit status that the error calls for.
+    pub fn complain(&self, error: &Error) -> ExitCode {
+        match &self.recorder {
+            Some(recorder) => recorder.complain(error),
+            None => console::complain(error),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! The flags that say how the manager runs.
+
+use crate::{Manager, Result, Skipping};
+
+#[derive(Clone, clap::Args)]
+pub(super) struct Settings {
+    /// Run a pass even where it is known to be idle
+    #[arg(long)]
+    no_skip: bool,
+    /// Threads for sibling units, where the IR allows that [default: one for each core]
+    #[arg(short = 'j', long, value_name = "N", value_parser = clap::value_parser!(u16).range(..=1024))]
+    threads: Option<u16>,
+    /// Give freed heaps back to the system, so that a memory checker sees them go
+    #[arg(long)]
+    no_pool: bool,
+    /// Check each claim of "unchanged" and "preserves"
+    #[arg(long)]
+    verify_preserved: bool,
+    /// Run the passes in a random order that their edges allow, to flush out a missing edge
+    #[arg(long, value_name = "SEED")]
+    pub(super) shuffle: Option<u64>,
+}
+
+impl Settings {
+    pub(super) fn apply(&self, manager: &mut Manager) -> Result<()> {
+        if self.no_skip {
+            manager.set_skipping(Skipping::Never);
+        }
+        if let Some(threads) = self.threads {
+            let too_many = |error| format!("cannot start {threads} threads: {error}");
+            manager.set_threads(threads.into()).map_err(too_many)?;
+        }
+        manager.set_shuffle(self.shuffle);
+        manager.set_pooling(!self.no_pool);
+        manager.set_checking(self.verify_preserved);
+        Ok(())
+    }
+}
