@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Body, Opcode, Origin, Type, Value};
+use crate::classify::is_barrier;
+use crate::ir::{Body, Origin, Type, Value};
 
 /// How many classes and calls an access is compared with. Older ones stop it unasked.
 const RECENT: usize = 48;
@@ -82,16 +83,6 @@ impl Aliases {
                     != (false, false)
             })
     }
-}
-
-/// Whether no access may move across this instruction, whatever it touches.
-pub fn is_barrier(instruction: Value) -> bool {
-    let effects = instruction.effects();
-    let is_pad = matches!(
-        instruction.opcode(),
-        Some(Opcode::LLVMLandingPad | Opcode::LLVMCatchPad | Opcode::LLVMCleanupPad)
-    );
-    effects.ordered || !effects.returns || is_pad || instruction.is_must_tail()
 }
 
 /// Which accesses move.

@@ -11,11 +11,11 @@ use crate::extract::Extract;
 use crate::extract::code::{ABSENT, ANY, Action, Instruction, Mask, Program, SECOND};
 use crate::ir::{Body, Builder, Opcode, Type, Value};
 use crate::remark::remark;
+use crate::restore_order::restore_order;
 use crate::runs::Runs;
 use crate::saturate::Op;
 use crate::scalar::{Kind, Run, S};
 use crate::settings::stage;
-use crate::settle::settle;
 
 stage!(transform Emit, "vec-emit", "Replaces runs of float arithmetic by the vector code extracted for them");
 
@@ -28,9 +28,14 @@ impl Transform for Emit {
     }
 
     fn run(&self, function: &mut Function, cx: &mut Context) -> Result<bool> {
+        // A pass that wrongly claims to preserve the runs would have us edit the wrong instructions.
+        let first = cx.get::<Runs>()?.first();
+        if first.is_some_and(|run| run.fingerprint != function.hash()) {
+            return Err("the function has changed since `vec-runs`, though no pass said so".into());
+        }
         let body = Body::of(function);
         let originals: Vec<Value> = body.instructions().collect();
-        let (mut replaced, mut scalar_runs, mut said) =
+        let (mut replaced, mut scalar_runs, mut remarked) =
             (Vec::new(), Vec::new(), FxHashSet::default());
         for (run, program) in cx.get::<Runs>()?.iter().zip(*cx.get::<Extract>()?) {
             if self.0.print {
@@ -66,7 +71,7 @@ impl Transform for Emit {
                 }
                 Err(why) => {
                     // An unrolled loop may leave many runs on one line.
-                    if said.insert((first.source_line(), *why)) {
+                    if remarked.insert((first.source_line(), *why)) {
                         remark(
                             cx,
                             function,
@@ -80,9 +85,9 @@ impl Transform for Emit {
             }
         }
         // A run's end may be a load of the next, so that moves only once the run is in place.
-        let mut settled = false;
+        let mut reordered = false;
         for run in scalar_runs {
-            settled |= settle(&Builder::new(body), run, &originals);
+            reordered |= restore_order(&Builder::new(body), run, &originals);
         }
         // A run ends at the first instruction of the next, so none is erased before all are built.
         replaced
@@ -93,7 +98,7 @@ impl Transform for Emit {
             body.allow_wide_vectors();
             cx.changed_interface();
         }
-        Ok(settled || !replaced.is_empty())
+        Ok(reordered || !replaced.is_empty())
     }
 }
 
@@ -237,10 +242,8 @@ impl Emitter<'_> {
     fn scalar(&self, scalar: S, instruction: &Instruction, element: Type) -> Value {
         match self.run[scalar].kind {
             Kind::Constant(bits) => element.real(f64::from_bits(bits)),
-            kind @ Kind::Pick { .. } => self.each(kind, instruction),
-            Kind::Outside { user, operand } => {
-                self.originals[user as usize].operand(operand.into())
-            }
+            kind @ Kind::Select { .. } => self.each(kind, instruction),
+            Kind::LiveIn { user, operand } => self.originals[user as usize].operand(operand.into()),
             _ => {
                 let copy = self
                     .builder
@@ -264,7 +267,7 @@ impl Emitter<'_> {
             .map(|operand| self.value(operand as u32))
             .collect();
         match kind {
-            Kind::Pick { predicate, arms } => self.builder.pick(
+            Kind::Select { predicate, arms } => self.builder.select(
                 predicate,
                 [0, 1, arms[0], arms[1]].map(|at| operands[usize::from(at)]),
             ),

@@ -7,10 +7,10 @@ use passdag_llvm::Module;
 use passdag_llvm::host::Guest;
 use passdag_llvm::sys::prelude::LLVMValueRef;
 
-use crate::ir;
-use crate::runs::arithmetic;
+use crate::classify::arithmetic;
+use crate::ir::Body;
+use crate::pipeline::with_params;
 use crate::settings::is_exempt_name;
-use crate::stages::with_params;
 
 /// Holds the parameters of `vectorize` for a host that takes no pipeline, as clang does not.
 const PARAMETERS: &str = "PASSDAG_VECTORIZE";
@@ -33,9 +33,11 @@ impl Guest for Plugin {
     }
 
     fn wants(pipeline: &str, function: LLVMValueRef) -> bool {
-        !is_exempt_name(&ir::name_of(function))
-            && (name_of(pipeline) != "vec-emit"
-                || ir::instructions_of(function).any(|each| arithmetic(each).is_some()))
+        Body::offered(function).is_none_or(|body| {
+            !is_exempt_name(&body.name())
+                && (name_of(pipeline) != "vec-emit"
+                    || body.instructions().any(|each| arithmetic(each).is_some()))
+        })
     }
 
     fn run(pipeline: &str, module: Module) -> Result<(), String> {

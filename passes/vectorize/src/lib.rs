@@ -25,25 +25,30 @@
 //! # Ok::<(), passdag::Error>(())
 //! ```
 
+#![deny(unsafe_code)]
+
+mod classify;
 mod conflicts;
+mod edges;
+mod element;
 mod emit;
 mod extract;
-mod forward;
 mod host;
+#[allow(unsafe_code)]
 mod ir;
 mod machine;
 mod move_memory;
+mod pipeline;
+mod prepare;
 mod remark;
+mod restore_order;
 mod runs;
 mod saturate;
 mod scalar;
 mod settings;
-mod settle;
-mod stages;
-mod unroll;
-mod version;
+mod shield;
 
 pub use host::Plugin;
 pub use move_memory::MoveMemory;
+pub use pipeline::Vectorize;
 pub use remark::Remarks;
-pub use stages::Vectorize;

@@ -2,7 +2,8 @@
 
 use passdag_llvm::{Function, query};
 
-use crate::ir::{Body, Float};
+use crate::element::Float;
+use crate::ir::Body;
 
 /// The most lanes in a vector: 512 bits of floats.
 pub const MOST_LANES: usize = 16;

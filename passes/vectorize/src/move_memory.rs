@@ -8,12 +8,12 @@ use passdag::{Context, Deps, Params, Result, Transform, register};
 use passdag_llvm::Function;
 use rustc_hash::FxHashMap;
 
+use crate::classify::{arithmetic, is_address_arithmetic, is_fallback, movable_part};
 use crate::conflicts::{Aliases, Moving, obstacles};
+use crate::edges::{Prepared, asks_about_memory};
 use crate::ir::{Block, Body, Builder, Opcode, Value};
-use crate::runs::arithmetic;
+use crate::prepare::Forward;
 use crate::settings::{Settings, is_exempt};
-use crate::stages::Prepared;
-use crate::version::is_original;
 
 /// `move-memory`. Lifts loads and sinks stores within each block.
 pub struct MoveMemory {
@@ -36,12 +36,12 @@ impl Transform for MoveMemory {
     type Unit = Function;
 
     fn declare(&self, deps: &mut Deps) {
-        crate::stages::asks_about_memory(deps);
+        asks_about_memory(deps);
         // Forwarding removes the accesses that would stop the others.
         if let Some(settings) = self.prepare {
-            deps.needs_with::<crate::forward::Forward>(&settings.early_text());
+            deps.needs_with::<Forward>(&settings.early_text());
         }
-        // Order is all that changes.
+        // Only the order of instructions changes, so the earlier forms still hold.
         deps.preserves_set::<Prepared>().pure();
     }
 
@@ -55,7 +55,7 @@ impl Transform for MoveMemory {
         for block in body.blocks() {
             let before = movable_part(block);
             if self.prepare.is_some()
-                && (is_original(body, block)
+                && (is_fallback(body, block)
                     || before.iter().all(|&each| arithmetic(each).is_none()))
             {
                 continue;
@@ -75,13 +75,6 @@ impl Transform for MoveMemory {
         }
         Ok(changed)
     }
-}
-
-/// All but the phis and the terminator.
-pub fn movable_part(block: Block) -> Vec<Value> {
-    let mut all: Vec<_> = block.instructions().skip(block.phis().count()).collect();
-    all.pop();
-    all
 }
 
 /// Each instruction gets a slot: `n` is just after the instruction at `n - 1`, which stays.
@@ -139,30 +132,6 @@ fn sorted(order: &[Value], slot: impl Fn(usize) -> usize) -> Vec<Value> {
     positions.into_iter().map(|at| order[at]).collect()
 }
 
-/// Whether it has no effect and cannot trap.
-pub fn is_address_arithmetic(instruction: Value) -> bool {
-    use Opcode::*;
-    matches!(
-        instruction.opcode(),
-        Some(
-            LLVMGetElementPtr
-                | LLVMAdd
-                | LLVMSub
-                | LLVMMul
-                | LLVMShl
-                | LLVMLShr
-                | LLVMAShr
-                | LLVMAnd
-                | LLVMOr
-                | LLVMXor
-                | LLVMSExt
-                | LLVMZExt
-                | LLVMTrunc
-                | LLVMBitCast
-        )
-    )
-}
-
 /// Puts the instructions in the order `wanted`. Of two that swap, it moves the access or its
 /// address, so that debug records stay among the rest.
 fn arrange(builder: &Builder, block: Block, current: &[Value], wanted: &[Value]) -> bool {
@@ -172,7 +141,7 @@ fn arrange(builder: &Builder, block: Block, current: &[Value], wanted: &[Value])
     let mut next = block.terminator();
     for &instruction in wanted.iter().rev() {
         if is_movable_access(instruction) || is_address_arithmetic(instruction) {
-            builder.before(next).fetch(instruction);
+            builder.before(next).move_here(instruction);
         }
         next = instruction;
     }

@@ -14,11 +14,14 @@ use passdag_llvm::sys::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::conflicts::{Aliases, Place, is_barrier};
-use crate::ir::{Body, Float, Opcode, Origin, Value};
-use crate::scalar::{Array, INTRINSICS, Kind, PAD, Run, S, Scalar, constants};
+use crate::classify::{arithmetic, is_barrier, is_fallback};
+use crate::conflicts::{Aliases, Place};
+use crate::edges::asks_about_memory;
+use crate::element::Float;
+use crate::ir::{Body, Opcode, Origin, Value};
+use crate::move_memory::MoveMemory;
+use crate::scalar::{Array, Kind, PAD, Run, S, Scalar, constants};
 use crate::settings::{is_exempt, stage};
-use crate::stages::asks_about_memory;
 
 /// Later stages recurse along chains of operations, so a run ends where one gets this long.
 const TALLEST: u32 = 200;
@@ -35,7 +38,7 @@ impl Analysis for Runs {
     fn declare(&self, deps: &mut Deps) {
         asks_about_memory(deps);
         let params = format!("prepare;{}", self.0.early_text());
-        deps.needs_with::<crate::move_memory::MoveMemory>(params.trim_end_matches(';'));
+        deps.needs_with::<MoveMemory>(params.trim_end_matches(';'));
     }
 
     fn run<'h>(&self, function: &Function, cx: &Scope<'h, Self>) -> Result<&'h [Run<'h>]> {
@@ -50,7 +53,7 @@ impl Analysis for Runs {
         let (mut runs, mut position) = (Vec::new(), 0);
         let mut aliases = Aliases::new(body);
         for block in body.blocks() {
-            if crate::version::is_original(body, block)
+            if is_fallback(body, block)
                 || !block
                     .instructions()
                     .any(|instruction| arithmetic(instruction).is_some())
@@ -62,10 +65,10 @@ impl Analysis for Runs {
                 .loops_around(block)
                 .next()
                 .is_some_and(|header| !outer.contains(&header));
-            let (mut open, terminator) = (Open::new(body), block.terminator());
+            let (mut open, terminator) = (RunBuilder::new(body), block.terminator());
             for instruction in block.instructions() {
                 if instruction == terminator || !open.admit(&mut aliases, instruction, position) {
-                    let full = std::mem::replace(&mut open, Open::new(body));
+                    let full = std::mem::replace(&mut open, RunBuilder::new(body));
                     runs.extend(full.close(&mut aliases, position, in_inner_loop, cx.heap()));
                     if instruction != terminator {
                         open.admit(&mut aliases, instruction, position);
@@ -73,6 +76,11 @@ impl Analysis for Runs {
                 }
                 position += 1;
             }
+        }
+        if !runs.is_empty() {
+            let fingerprint = function.hash();
+            runs.iter_mut()
+                .for_each(|run| run.fingerprint = fingerprint);
         }
         Ok(cx.heap().alloc_slice_copy(&runs))
     }
@@ -82,24 +90,8 @@ impl Analysis for Runs {
     }
 }
 
-/// The operation, if this is one that gets vectorized.
-pub fn arithmetic(instruction: Value) -> Option<Kind> {
-    instruction.ty().float()?;
-    Some(match instruction.opcode()? {
-        Opcode::LLVMFAdd => Kind::Add,
-        Opcode::LLVMFSub => Kind::Sub,
-        Opcode::LLVMFMul => Kind::Mul,
-        Opcode::LLVMFDiv => Kind::Div,
-        Opcode::LLVMFNeg => Kind::Neg,
-        _ => match instruction.intrinsic()?.as_str() {
-            "fmuladd" => Kind::MulAdd,
-            name => INTRINSICS.iter().find(|(_, known)| *known == name)?.0,
-        },
-    })
-}
-
 /// The elements of one type that lie whole steps from one origin.
-struct OpenArray {
+struct ArrayBuilder {
     key: (Origin, Float, i64),
     first: Place,
     first_at: u32,
@@ -111,20 +103,20 @@ struct OpenArray {
 }
 
 /// A run that is still growing.
-struct Open {
+struct RunBuilder {
     body: Body,
     scalars: Vec<Scalar>,
     known: FxHashMap<(Kind, Option<Float>, [S; 3], u32), S>,
     values: FxHashMap<Value, S>,
     members: Vec<(Value, u32)>,
     is_member: FxHashSet<Value>,
-    arrays: Vec<OpenArray>,
+    arrays: Vec<ArrayBuilder>,
     /// The fast-math flags that all its sums and products have.
     flags: u32,
     is_cut_by_aliasing: bool,
 }
 
-impl Open {
+impl RunBuilder {
     fn new(body: Body) -> Self {
         let scalars: Vec<Scalar> = constants().collect();
         let key = |scalar: &Scalar| (scalar.kind, scalar.float, scalar.operands, 0);
@@ -165,7 +157,7 @@ impl Open {
             self.add_member(instruction, kind, operands, at);
             return true;
         }
-        if self.admit_pick(instruction, at).is_some() {
+        if self.admit_select(instruction, at).is_some() {
             return true;
         }
         let place = aliases.place(instruction);
@@ -207,7 +199,7 @@ impl Open {
     }
 
     /// A clamp or the like: a choice among three floats by a comparison of two of them.
-    fn admit_pick(&mut self, select: Value, at: u32) -> Option<()> {
+    fn admit_select(&mut self, select: Value, at: u32) -> Option<()> {
         (select.is(Opcode::LLVMSelect) && select.ty().float().is_some()).then_some(())?;
         let test = select.operand(0);
         (test.is(Opcode::LLVMFCmp) && test.operand(0).ty() == select.ty()).then_some(())?;
@@ -231,7 +223,7 @@ impl Open {
         ];
         self.add_member(
             select,
-            Kind::Pick {
+            Kind::Select {
                 predicate: test.predicate(),
                 arms,
             },
@@ -248,7 +240,7 @@ impl Open {
         let Ok(index) = i32::try_from(place.offset.div_euclid(place.size)) else {
             return false;
         };
-        let overlaps_a_store = |array: &OpenArray| match array.key == key {
+        let overlaps_a_store = |array: &ArrayBuilder| match array.key == key {
             true => array.stored.contains_key(&index),
             false => (array.classes.iter())
                 .any(|(other, stored)| *stored && aliases.may_overlap(other.class, place.class)),
@@ -273,7 +265,7 @@ impl Open {
             .iter()
             .position(|array| array.key == key)
             .unwrap_or_else(|| {
-                self.arrays.push(OpenArray {
+                self.arrays.push(ArrayBuilder {
                     key,
                     first: place,
                     first_at: at,
@@ -319,7 +311,7 @@ impl Open {
         if let Some(&known) = self.values.get(&value) {
             return known;
         }
-        let outside = Kind::Outside {
+        let outside = Kind::LiveIn {
             user: at,
             operand: index as u8,
         };
@@ -448,6 +440,7 @@ impl Open {
             members: heap.alloc_slice_fill_iter(self.members.iter().map(|&(_, at)| at)),
             escapes: heap.alloc_slice_copy(&escapes),
             end,
+            fingerprint: 0,
             in_inner_loop,
             is_cut_by_aliasing: self.is_cut_by_aliasing,
             may_reorder: allows(LLVMFastMathAllowReassoc | LLVMFastMathNoSignedZeros),

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Index;
 
-use crate::ir::Float;
+use crate::element::Float;
 
 /// A scalar's number in its run. Operands come before their users.
 pub type S = u32;
@@ -18,7 +18,7 @@ pub enum Kind {
     Constant(u64),
     /// An argument, or a value from outside the run.
     /// It is a use, not a value, so that it stays right when an earlier run is replaced.
-    Outside {
+    LiveIn {
         user: u32,
         operand: u8,
     },
@@ -39,7 +39,7 @@ pub enum Kind {
     /// A multiply-add that must fuse.
     Fma,
     /// A `select` on an `fcmp` of the first two operands, with the operands that its arms are.
-    Pick {
+    Select {
         predicate: u8,
         arms: [u8; 2],
     },
@@ -61,7 +61,7 @@ impl Kind {
         match self {
             Self::Neg | Self::Sqrt | Self::Abs => 1,
             Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Min | Self::Max => 2,
-            Self::Pick { arms, .. } => 2 + usize::from(arms.contains(&2)),
+            Self::Select { arms, .. } => 2 + usize::from(arms.contains(&2)),
             Self::MulAdd | Self::Fma => 3,
             _ => 0,
         }
@@ -85,7 +85,7 @@ impl fmt::Display for Kind {
         match *self {
             Self::Pad => write!(out, "_"),
             Self::Constant(bits) => write!(out, "{:?}", f64::from_bits(bits)),
-            Self::Outside { user, operand } => write!(out, "reg{user}.{operand}"),
+            Self::LiveIn { user, operand } => write!(out, "reg{user}.{operand}"),
             Self::Load { array, index } => write!(out, "m{array}[{index}]"),
             Self::Add => write!(out, "+"),
             Self::Sub => write!(out, "-"),
@@ -98,7 +98,7 @@ impl fmt::Display for Kind {
             Self::Min => write!(out, "min"),
             Self::Max => write!(out, "max"),
             Self::Fma => write!(out, "fma"),
-            Self::Pick {
+            Self::Select {
                 predicate,
                 arms: [then, otherwise],
             } => write!(out, "pick{predicate}.{then}.{otherwise}"),
@@ -163,6 +163,8 @@ pub struct Run<'h> {
     pub escapes: &'h [(u32, S)],
     /// The instruction before which it is rebuilt.
     pub end: u32,
+    /// The hash of the function in which the positions hold.
+    pub fingerprint: u64,
     pub in_inner_loop: bool,
     /// It ends at an access that one of its stores may overlap.
     pub is_cut_by_aliasing: bool,

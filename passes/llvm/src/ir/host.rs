@@ -1,5 +1,6 @@
 //! Runs Rust code as a function pass of a host such as clang or opt.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -21,6 +22,16 @@ pub trait Guest {
 
     /// Runs a pipeline on a module that shows one function. An error fails the compilation.
     fn run(pipeline: &str, module: Module) -> Result<(), String>;
+}
+
+thread_local! {
+    static OFFERED: Cell<Option<LLVMValueRef>> = const { Cell::new(None) };
+}
+
+/// Whether a host is asking [`Guest::wants`] about this function right now, so that it is alive.
+/// Safe code can call `wants` with any pointer, so a guest checks this before it reads the function.
+pub fn is_offered(function: LLVMValueRef) -> bool {
+    OFFERED.get() == Some(function)
 }
 
 #[repr(C)]
@@ -63,7 +74,10 @@ extern "C" fn run<G: Guest>(
     builder: *mut c_void,
 ) -> bool {
     let pipeline = pipeline.string();
-    if !G::wants(&pipeline, function) {
+    OFFERED.set(Some(function));
+    let is_wanted = G::wants(&pipeline, function);
+    OFFERED.set(None);
+    if !is_wanted {
         return false;
     }
     // SAFETY: the shim passes what the host's pass was given, and `G::run` consumes the module.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::Float;
+use crate::element::Float;
 use crate::machine::MOST_LANES;
 use crate::saturate::Op;
 use crate::scalar::{PAD, Run, S};

@@ -4,14 +4,14 @@
 //! uses whole numbers, so that every machine makes the same choices.
 
 use super::code::{ABSENT, ANY, Action, Code, Instruction, Mask, SECOND};
-use crate::ir::Float;
+use crate::element::Float;
 use crate::machine::{Machine, block_lanes};
 use crate::saturate::Op;
 use crate::scalar::{Kind, Run};
 
 /// What a shuffle takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Move {
+pub enum ShuffleKind {
     Free,
     /// No lane moves.
     Blend,
@@ -25,7 +25,7 @@ pub enum Move {
     Several,
 }
 
-impl Move {
+impl ShuffleKind {
     /// In tenths of a simple instruction.
     pub fn price(self) -> u32 {
         match self {
@@ -39,7 +39,7 @@ impl Move {
     }
 }
 
-pub fn classify(mask: &Mask, lanes: usize, float: Float) -> Move {
+pub fn classify(mask: &Mask, lanes: usize, float: Float) -> ShuffleKind {
     let block = block_lanes(float);
     let used = || {
         (0..lanes)
@@ -48,7 +48,11 @@ pub fn classify(mask: &Mask, lanes: usize, float: Float) -> Move {
     };
     let is_binary = used().any(|(.., second)| second) && used().any(|(.., second)| !second);
     if used().all(|(to, from, _)| to == from) {
-        return if is_binary { Move::Blend } else { Move::Free };
+        return if is_binary {
+            ShuffleKind::Blend
+        } else {
+            ShuffleKind::Free
+        };
     }
     // Whether groups of `size` lanes move as one.
     let moves_in = |size: usize| {
@@ -61,14 +65,16 @@ pub fn classify(mask: &Mask, lanes: usize, float: Float) -> Move {
     };
     if used().any(|(to, from, _)| to / block != from / block) {
         return match is_binary {
-            _ if moves_in(block) => Move::Coarse,
-            true => Move::Several,
-            false if moves_in(block / 2) || used().all(|(_, from, _)| from == 0) => Move::Coarse,
-            false => Move::Across,
+            _ if moves_in(block) => ShuffleKind::Coarse,
+            true => ShuffleKind::Several,
+            false if moves_in(block / 2) || used().all(|(_, from, _)| from == 0) => {
+                ShuffleKind::Coarse
+            }
+            false => ShuffleKind::Across,
         };
     }
     if !is_binary {
-        return Move::Within;
+        return ShuffleKind::Within;
     }
     let halves =
         |first: bool| used().all(|(to, _, second)| second == ((to % block >= block / 2) != first));
@@ -98,9 +104,9 @@ pub fn classify(mask: &Mask, lanes: usize, float: Float) -> Move {
             || inserts(first)
     };
     if is_one(false) || is_one(true) {
-        Move::Within
+        ShuffleKind::Within
     } else {
-        Move::Several
+        ShuffleKind::Several
     }
 }
 
@@ -212,7 +218,7 @@ impl Work {
             }
             Action::Shuffle(mask) => {
                 let kind = classify(&mask, lanes, float);
-                *(if kind == Move::Blend {
+                *(if kind == ShuffleKind::Blend {
                     &mut self.blends
                 } else {
                     &mut self.shuffles

@@ -9,12 +9,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::code::{ABSENT, ANY, Action, Code, SECOND, V};
-use super::cost::{Move, classify, estimate};
+use super::cost::{ShuffleKind, classify, estimate};
 use super::shuffles::{Piece, Shuffler, mask};
 use super::windows::{Sharing, Window, cover};
-use crate::ir::Float;
+use crate::element::Float;
 use crate::machine::{MOST_LANES, Machine, block_lanes};
-use crate::saturate::{C, Graph, Op, Style, Way, mask_of};
+use crate::saturate::{C, ENode, Graph, Op, Style, mask_of};
 use crate::scalar::{Kind, PAD, Run, S};
 
 /// The choices that decide the code.
@@ -32,7 +32,7 @@ pub struct Plan {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Choice {
-    Way(usize),
+    ENode(usize),
     Gather(Sharing),
 }
 
@@ -44,7 +44,7 @@ struct ScalarState {
     value: V,
     holders: Holders,
     /// The pack that is sure to compute it, and one that an earlier try computed it in.
-    home: Option<C>,
+    anchor: Option<C>,
     hint: Option<C>,
 }
 
@@ -104,7 +104,7 @@ impl<'a> Lowering<'a> {
         let computed = self
             .choices
             .iter()
-            .filter(|(_, choice)| matches!(choice, Choice::Way(_)));
+            .filter(|(_, choice)| matches!(choice, Choice::ENode(_)));
         let hints: Vec<C> = computed.map(|&(class, _)| class).collect();
         if !hints.iter().any(|&class| {
             self.graph.classes[class as usize]
@@ -131,7 +131,7 @@ impl<'a> Lowering<'a> {
             ScalarState {
                 value: ABSENT,
                 holders: [(ABSENT, 0); 3],
-                home: None,
+                anchor: None,
                 hint: None,
             },
         );
@@ -155,7 +155,7 @@ impl<'a> Lowering<'a> {
             graph.classes[class as usize]
                 .lanes
                 .iter()
-                .for_each(|&lane| self.scalars[lane as usize].home = Some(class));
+                .for_each(|&lane| self.scalars[lane as usize].anchor = Some(class));
         }
         for &class in hints.iter().rev() {
             graph.classes[class as usize]
@@ -230,8 +230,10 @@ impl<'a> Lowering<'a> {
         let class = self.graph.classes[number as usize];
         let is_anchored = match self.classes.get(&number) {
             Some(&ClassState::Done(value)) => return value,
-            // Its own operands want it. Only packs close cycles, and their scalars have none.
-            Some(ClassState::Busy) if class.lanes.is_empty() => return self.way(&class.ways[0], 0),
+            // The class is an operand of itself. Gathering its scalars ends the cycle.
+            Some(ClassState::Busy) if class.lanes.is_empty() => {
+                return self.node(&class.nodes[0], 0);
+            }
             Some(ClassState::Busy) => return self.gather(class.lanes, self.plan.sharing),
             state => state.is_some(),
         };
@@ -251,7 +253,7 @@ impl<'a> Lowering<'a> {
             self.code.source = self.run[lane].at;
         }
         let (value, is_exact) = match choice {
-            Choice::Way(way) => (self.way(&class.ways[way], number), false),
+            Choice::ENode(way) => (self.node(&class.nodes[way], number), false),
             Choice::Gather(sharing) => (self.gather(class.lanes, sharing), true),
         };
         self.code.source = outer;
@@ -280,31 +282,31 @@ impl<'a> Lowering<'a> {
 
     fn choose(&self, number: C, is_anchored: bool) -> Choice {
         let class = &self.graph.classes[number as usize];
-        let has_home = |lane: S| {
+        let has_anchor = |lane: S| {
             !is_anchored
                 && self.scalars[lane as usize]
-                    .home
-                    .is_some_and(|home| self.is_open(home))
+                    .anchor
+                    .is_some_and(|anchor| self.is_open(anchor))
         };
         let mut missing = class
             .lanes
             .iter()
-            .filter(|&&lane| self.is_computed(lane) && !self.is_held(lane) && !has_home(lane));
+            .filter(|&&lane| self.is_computed(lane) && !self.is_held(lane) && !has_anchor(lane));
         let first = missing.next();
         let is_gathered = !class.lanes.is_empty() && missing.all(|other| Some(other) == first);
         let preferred = class
-            .ways
+            .nodes
             .iter()
             .rposition(|way| way.style & !self.plan.style == 0);
         match preferred {
-            _ if class.lanes.is_empty() => Choice::Way(0),
-            Some(way) if !is_gathered => Choice::Way(way),
+            _ if class.lanes.is_empty() => Choice::ENode(0),
+            Some(way) if !is_gathered => Choice::ENode(way),
             _ => Choice::Gather(self.plan.sharing),
         }
     }
 
-    fn way(&mut self, way: &Way<'_>, class: C) -> V {
-        let mask_in = |child: C| match self.graph.classes[child as usize].ways[0].op {
+    fn node(&mut self, way: &ENode<'_>, class: C) -> V {
+        let mask_in = |child: C| match self.graph.classes[child as usize].nodes[0].op {
             Op::Mask(bits) => bits,
             _ => 0,
         };
@@ -353,19 +355,22 @@ impl<'a> Lowering<'a> {
     }
 
     /// Computes the pack that is meant to hold the scalar, if there is one.
-    fn visit_home(&mut self, scalar: S) {
+    fn visit_anchor(&mut self, scalar: S) {
         let state = self.scalars[scalar as usize];
         if self.is_computed(scalar)
             && state.value == ABSENT
             && !self.is_held(scalar)
-            && let Some(home) = state.home.or(state.hint).filter(|&home| self.is_open(home))
+            && let Some(anchor) = state
+                .anchor
+                .or(state.hint)
+                .filter(|&anchor| self.is_open(anchor))
         {
-            self.vector(home);
+            self.vector(anchor);
         }
     }
 
     fn scalar(&mut self, scalar: S) -> V {
-        self.visit_home(scalar);
+        self.visit_anchor(scalar);
         let (state, of) = (self.scalars[scalar as usize], self.run[scalar]);
         if state.value != ABSENT {
             return state.value;
@@ -407,7 +412,7 @@ impl<'a> Lowering<'a> {
             return self.scalar(*only);
         }
         for &lane in lanes {
-            self.visit_home(lane);
+            self.visit_anchor(lane);
             if self.is_in_register(lane, sharing) && !self.is_held(lane) {
                 self.scalar(lane);
             }
@@ -466,7 +471,7 @@ impl<'a> Lowering<'a> {
         added.iter().map(price).sum()
     }
 
-    /// Also says from how many pieces.
+    /// Builds the vector, and also says from how many pieces it was joined.
     fn assemble(&mut self, lanes: &[S], sharing: Sharing, float: Float) -> (V, usize) {
         let (run, width) = (self.run, lanes.len());
         let mut pieces = self.register_pieces(lanes, sharing, float);
@@ -565,7 +570,8 @@ impl<'a> Lowering<'a> {
                 .filter(|&value| value != ABSENT);
             let price = |piece: &Piece| {
                 let covered = piece.mask.iter().filter(|&&from| from != ANY).count() as u32;
-                16 * (classify(&piece.mask, lanes.len(), float).price() + 2 * Move::Blend.price())
+                16 * (classify(&piece.mask, lanes.len(), float).price()
+                    + 2 * ShuffleKind::Blend.price())
                     / covered
             };
             let best = values

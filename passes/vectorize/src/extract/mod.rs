@@ -20,7 +20,7 @@ use crate::saturate::{Graph, Saturate, Style, style};
 use crate::scalar::Run;
 use crate::settings::stage;
 use code::{Action, Code, Program};
-use cost::{Move, classify, is_broadcast_load};
+use cost::{ShuffleKind, classify, is_broadcast_load};
 use lower::{Choice, Lowering, Plan};
 use windows::Sharing;
 
@@ -151,7 +151,7 @@ fn fences(code: &Code, machine: &Machine) -> Vec<bool> {
         let Action::Shuffle(mask) = &user.action else {
             continue;
         };
-        let is_blend = classify(mask, user.lanes.into(), user.float) == Move::Blend;
+        let is_blend = classify(mask, user.lanes.into(), user.float) == ShuffleKind::Blend;
         for operand in user.inputs() {
             let source = &code.instructions[operand];
             if let Action::Shuffle(mask) = &source.action
@@ -301,11 +301,11 @@ impl Search<'_> {
                 let class = &self.graph.classes[number as usize];
                 let gathers = match chosen {
                     _ if class.lanes.is_empty() => Vec::new(),
-                    Choice::Way(_) => vec![best.plan.sharing],
+                    Choice::ENode(_) => vec![best.plan.sharing],
                     Choice::Gather(_) => self.lowering.distinct_sharings(class.lanes),
                 };
-                let choices = (0..class.ways.len())
-                    .map(Choice::Way)
+                let choices = (0..class.nodes.len())
+                    .map(Choice::ENode)
                     .chain(gathers.into_iter().map(Choice::Gather));
                 for choice in choices.filter(|&choice| choice != chosen) {
                     gained |= self.attempt(best, |plan| {

@@ -1,8 +1,8 @@
 //! Puts a vector together from lanes of others, in shuffles that each take one instruction.
 
 use super::code::{ANY, Action, Code, Mask, SECOND, V};
-use super::cost::{Move, classify};
-use crate::ir::Float;
+use super::cost::{ShuffleKind, classify};
+use crate::element::Float;
 use crate::machine::{MOST_LANES, block_lanes};
 
 /// A value, and the lanes of the result that come from it.
@@ -104,12 +104,12 @@ impl Shuffler<'_> {
             .add(Action::Shuffle(mask), operands, self.lanes, self.float)
     }
 
-    fn kind(&self, mask: &Mask) -> Move {
+    fn kind(&self, mask: &Mask) -> ShuffleKind {
         classify(mask, self.lanes, self.float)
     }
 
     fn stays(&self, piece: &Piece) -> bool {
-        self.kind(&piece.mask) == Move::Free
+        self.kind(&piece.mask) == ShuffleKind::Free
     }
 
     fn in_place(&self, value: V, holds: impl Fn(usize) -> bool) -> Piece {
@@ -133,7 +133,7 @@ impl Shuffler<'_> {
                 (lane < self.code.lanes(piece.value)).then_some(lane)
             });
         } else if sources.all(|from| Some(from) == first)
-            && (self.lanes <= block || self.kind(&wanted) != Move::Within)
+            && (self.lanes <= block || self.kind(&wanted) != ShuffleKind::Within)
         {
             // Whole broadcasts are shared more often than partial ones.
             wanted = mask(self.lanes, |_| first);
@@ -153,7 +153,7 @@ impl Shuffler<'_> {
     fn merge(&mut self, first: &Piece, second: &Piece) -> Piece {
         let holds = |lane| first.at(lane).or(second.at(lane)).is_some();
         let direct = self.both(first, second);
-        if self.kind(&direct) != Move::Several {
+        if self.kind(&direct) != ShuffleKind::Several {
             let value = self.shuffle(&[first.value, second.value], direct);
             return self.in_place(value, holds);
         }

@@ -3,7 +3,7 @@
 //! A window holds only elements that the scalar code also reads.
 
 use super::code::{ANY, Mask};
-use super::cost::{Move, classify};
+use super::cost::{ShuffleKind, classify};
 use crate::machine::{MOST_LANES, Machine, block_lanes};
 use crate::scalar::{Array, Kind, Run, S};
 
@@ -76,7 +76,7 @@ impl Search<'_> {
         }
         let mut windows = self.windows(wanted);
         windows.sort_by_key(|window| {
-            16 * (window.price + Move::Blend.price()) / window.covered.count_ones()
+            16 * (window.price + ShuffleKind::Blend.price()) / window.covered.count_ones()
         });
         windows.dedup_by_key(|window| window.covered);
         let tried = windows
@@ -85,7 +85,7 @@ impl Search<'_> {
         let complete = |window: Window| {
             let (price, mut rest) = self.best(wanted & !window.covered, depth + 1);
             rest.insert(0, window);
-            (price + window.price + Move::Blend.price(), rest)
+            (price + window.price + ShuffleKind::Blend.price(), rest)
         };
         tried
             .map(complete)
@@ -129,7 +129,7 @@ impl Search<'_> {
                             Sharing::Elements => 1,
                         };
                 let repeat = u32::from(length < width && !self.machine.has_broadcast_load)
-                    * Move::Within.price();
+                    * ShuffleKind::Within.price();
                 let blank = Window {
                     array: number,
                     start,

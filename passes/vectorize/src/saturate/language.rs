@@ -133,12 +133,12 @@ pub mod style {
     pub const COMPACT: Style = 32;
     /// Terms share a column only if they have one sign.
     pub const SIGNED: Style = 64;
-    /// A pattern made it.
+    /// A rule with a pattern made the node.
     pub const PATTERN: Style = 128;
 }
 
 /// What the rules share.
-pub struct Facts<'r> {
+pub struct PackAnalysis<'r> {
     pub run: Run<'r>,
     pub machine: Machine,
     pub most_nodes: usize,
@@ -149,9 +149,9 @@ pub struct Facts<'r> {
     pub offers: Vec<(Node, Style)>,
 }
 
-pub type EGraph<'r> = egg::EGraph<Node, Facts<'r>>;
+pub type EGraph<'r> = egg::EGraph<Node, PackAnalysis<'r>>;
 
-impl egg::Analysis<Node> for Facts<'_> {
+impl egg::Analysis<Node> for PackAnalysis<'_> {
     /// The class's place in `packs`.
     type Data = Option<usize>;
 

@@ -4,9 +4,9 @@
 //! graph small: saturation starts from [`seeds`], and the [`rules`] run in phases.
 
 mod language;
-mod likeness;
 mod rules;
 mod seeds;
+mod similarity;
 mod sums;
 
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::machine::Machine;
 use crate::runs::Runs;
 use crate::scalar::{PAD, Run, S};
 use crate::settings::{Settings, stage};
-use language::{EGraph, Facts, Node, pack};
+use language::{EGraph, Node, PackAnalysis, pack};
 pub use language::{Op, Style, mask_of, style};
 use rules::Rewrite;
 use seeds::{Lanes, Tiling};
@@ -49,11 +49,11 @@ pub struct Class<'h> {
     /// Empty unless it is a pack.
     pub lanes: &'h [S],
     /// Its nodes other than the pack itself, the plainest first.
-    pub ways: &'h [Way<'h>],
+    pub nodes: &'h [ENode<'h>],
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Way<'h> {
+pub struct ENode<'h> {
     pub op: Op,
     pub children: &'h [C],
     pub style: Style,
@@ -94,7 +94,7 @@ impl Analysis for Saturate {
     fn run<'h>(&self, function: &Function, cx: &Scope<'h, Self>) -> Result<Self::Output<'h>> {
         let graphs = cx.get::<Runs>()?.iter().map(|run| {
             let machine = Machine::of(function, self.0.width);
-            objection(run, &machine)
+            reason_to_skip(run, &machine)
                 .map_or_else(|| Ok(saturate(run, machine, &self.0, cx.heap())), Err)
         });
         Ok(cx.heap().alloc_slice_fill_iter(graphs))
@@ -109,7 +109,7 @@ impl Analysis for Saturate {
     }
 }
 
-fn objection(run: &Run<'_>, machine: &Machine) -> Option<&'static str> {
+fn reason_to_skip(run: &Run<'_>, machine: &Machine) -> Option<&'static str> {
     let fills_a_vector =
         |array: &crate::scalar::Array<'_>| array.stored.len() >= machine.lanes(array.float).min(4);
     if machine.bits == 0 {
@@ -126,7 +126,7 @@ fn objection(run: &Run<'_>, machine: &Machine) -> Option<&'static str> {
 }
 
 fn saturate<'h>(run: &Run<'_>, machine: Machine, settings: &Settings, heap: &'h Bump) -> Graph<'h> {
-    let mut growth = Growth::new(*run, machine, settings);
+    let mut saturation = Saturation::new(*run, machine, settings);
     let mut tilings: Vec<Vec<Tiling>> = run
         .arrays
         .iter()
@@ -147,12 +147,12 @@ fn saturate<'h>(run: &Run<'_>, machine: Machine, settings: &Settings, heap: &'h 
                 continue;
             };
             for tiling in seeds::tilings(array, &machine, length) {
-                if growth.has_room() && known.insert((number, tiling.clone())) {
+                if saturation.has_room() && known.insert((number, tiling.clone())) {
                     let stored = tiling
                         .stores
                         .iter()
                         .filter_map(|(_, lanes)| computed_part(run, lanes));
-                    growth.seed(stored.collect::<Vec<_>>().iter().chain(&tiling.anchors));
+                    saturation.seed(stored.collect::<Vec<_>>().iter().chain(&tiling.anchors));
                     tilings[number].push(tiling);
                 }
             }
@@ -179,21 +179,21 @@ fn saturate<'h>(run: &Run<'_>, machine: Machine, settings: &Settings, heap: &'h 
             });
     let mut known = FxHashSet::default();
     for (family, group) in levels.chain(columns) {
-        if growth.has_room() && known.insert((family.clone(), group)) {
-            growth.seed(&family);
+        if saturation.has_room() && known.insert((family.clone(), group)) {
+            saturation.seed(&family);
             families.push((family, group));
         }
     }
     for round in 0..ROUNDS {
         // A round may multiply the graph, and half a round is of little use.
-        if growth.graph().total_size() > settings.nodes / 8 && round > 0 {
+        if saturation.graph().total_size() > settings.nodes / 8 && round > 0 {
             break;
         }
-        growth.apply(&rules::variants(), Some(1));
-        growth.apply(&rules::lane_wise(), None);
+        saturation.apply(&rules::variants(), Some(1));
+        saturation.apply(&rules::lane_wise(), None);
     }
-    growth.apply(&rules::signs(), Some(1));
-    growth.lay_out(&tilings, &families, heap)
+    saturation.apply(&rules::signs(), Some(1));
+    saturation.lay_out(&tilings, &families, heap)
 }
 
 /// The lanes of a store that are worth computing as a pack. Padding would quiet a NaN that is only
@@ -209,7 +209,7 @@ fn computed_part(run: &Run<'_>, lanes: &[S]) -> Option<Lanes> {
     })
 }
 
-struct Growth<'r, 's> {
+struct Saturation<'r, 's> {
     /// Absent only while a runner has it.
     graph: Option<EGraph<'r>>,
     settings: &'s Settings,
@@ -218,9 +218,9 @@ struct Growth<'r, 's> {
     saturated: usize,
 }
 
-impl<'r, 's> Growth<'r, 's> {
+impl<'r, 's> Saturation<'r, 's> {
     fn new(run: Run<'r>, machine: Machine, settings: &'s Settings) -> Self {
-        let facts = Facts {
+        let facts = PackAnalysis {
             run,
             machine,
             most_nodes: settings.nodes,
@@ -277,13 +277,13 @@ impl<'r, 's> Growth<'r, 's> {
             return;
         }
         let graph = self.graph.take().expect("no runner has it");
-        let idle = Facts {
+        let idle = PackAnalysis {
             packs: Vec::new(),
             offers: Vec::new(),
             ..graph.analysis
         };
         // No clock may decide, or the code would differ from machine to machine.
-        let runner = Runner::<Node, Facts<'r>>::new(idle)
+        let runner = Runner::<Node, PackAnalysis<'r>>::new(idle)
             .with_egraph(graph)
             .with_scheduler(SimpleScheduler)
             .with_time_limit(Duration::MAX)
@@ -358,25 +358,25 @@ fn classes<'h>(graph: &EGraph<'_>, heap: &'h Bump) -> &'h [Class<'h>] {
         .classes()
         .filter(|class| !matches!(class.nodes[0].op, Op::Scalar(_)))
     {
-        let ways = class
+        let nodes = class
             .nodes
             .iter()
             .filter(|node| node.op != Op::Pack)
-            .map(|node| Way {
+            .map(|node| ENode {
                 op: node.op,
                 children: heap.alloc_slice_fill_iter(
                     node.children.iter().map(|&child| usize::from(child) as C),
                 ),
                 style: styles.get(node).copied().unwrap_or(style::PATTERN),
             });
-        let mut ways: Vec<Way<'h>> = ways.collect();
-        ways.sort_by_key(|way| way.style);
+        let mut nodes: Vec<ENode<'h>> = nodes.collect();
+        nodes.sort_by_key(|way| way.style);
         let lanes = class.data.map_or(&[][..], |place| {
             heap.alloc_slice_copy(&graph.analysis.packs[place].1)
         });
         classes[usize::from(class.id)] = Class {
             lanes,
-            ways: heap.alloc_slice_copy(&ways),
+            nodes: heap.alloc_slice_copy(&nodes),
         };
     }
     classes

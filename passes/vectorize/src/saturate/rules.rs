@@ -5,12 +5,12 @@
 
 use egg::{Applier, Id, Pattern, PatternAst, SearchMatches, Searcher, Subst, Symbol, Var};
 
-use super::language::{EGraph, Facts, Node, Op, Style, flip, mask_of, pack, style};
-use super::likeness::orient;
+use super::language::{EGraph, Node, Op, PackAnalysis, Style, flip, mask_of, pack, style};
+use super::similarity::orient;
 use super::sums;
 use crate::scalar::{Kind, Neutral, PAD, Run, S};
 
-pub type Rewrite<'r> = egg::Rewrite<Node, Facts<'r>>;
+pub type Rewrite<'r> = egg::Rewrite<Node, PackAnalysis<'r>>;
 type Offers = Vec<(Node, Style)>;
 
 /// From a pack of operations to an operation on packs.
@@ -283,7 +283,7 @@ fn on_packs<'r>(
     Rewrite::new(name, rule, rule).expect("it has no variables")
 }
 
-impl<'r> Searcher<Node, Facts<'r>> for PackRule {
+impl<'r> Searcher<Node, PackAnalysis<'r>> for PackRule {
     fn search_eclass_with_limit(
         &self,
         graph: &EGraph<'r>,
@@ -310,7 +310,7 @@ impl<'r> Searcher<Node, Facts<'r>> for PackRule {
     }
 }
 
-impl<'r> Applier<Node, Facts<'r>> for PackRule {
+impl<'r> Applier<Node, PackAnalysis<'r>> for PackRule {
     fn apply_one(
         &self,
         graph: &mut EGraph<'r>,

@@ -8,8 +8,8 @@
 use egg::Id;
 
 use super::language::{EGraph, Node, Op, Style, apply, flip, mask_of, pack, style};
-use super::likeness::{SAME, likeness, orient, product_likeness};
-use crate::ir::Float;
+use super::similarity::{SAME, orient, product_similarity, similarity};
+use crate::element::Float;
 use crate::scalar::{Kind, Neutral, PAD, Run, S};
 
 const MOST_TERMS: usize = 128;
@@ -256,9 +256,9 @@ fn fit(
         let distance = lane as i32 - at as i32;
         let score = match (other.product, term.product) {
             (Some((theirs, _)), Some((ours, _))) => {
-                1 + product_likeness(run, theirs, ours, distance)
+                1 + product_similarity(run, theirs, ours, distance)
             }
-            _ => 2 * likeness(run, other.value, term.value, distance),
+            _ => 2 * similarity(run, other.value, term.value, distance),
         };
         let sign = |term: &Term| term.product.map_or(term.negated, |(_, minus)| minus);
         let score = score

@@ -9,7 +9,7 @@ use crate::scalar::{Kind, PAD, Run, S};
 pub const SAME: i32 = 12;
 
 /// `second` would be `distance` lanes after `first`.
-pub fn likeness(run: &Run<'_>, first: S, second: S, distance: i32) -> i32 {
+pub fn similarity(run: &Run<'_>, first: S, second: S, distance: i32) -> i32 {
     look(run, first, second, distance, 2)
 }
 
@@ -32,7 +32,7 @@ fn look(run: &Run<'_>, first: S, second: S, distance: i32, depth: u32) -> i32 {
             -7..=7 => 5,
             _ => 4,
         },
-        (Kind::Load { .. }, Kind::Load { .. }) | (Kind::Outside { .. }, Kind::Outside { .. }) => 1,
+        (Kind::Load { .. }, Kind::Load { .. }) | (Kind::LiveIn { .. }, Kind::LiveIn { .. }) => 1,
         (left, right) if left.arity() > 0 && (left == right || left.is_sum() && right.is_sum()) => {
             let level = 2 + i32::from(one.height == two.height);
             if depth == 0 {
@@ -52,7 +52,7 @@ fn look(run: &Run<'_>, first: S, second: S, distance: i32, depth: u32) -> i32 {
 }
 
 /// The best score of two products' factors, straight or crossed.
-pub fn product_likeness(run: &Run<'_>, [a, b]: [S; 2], [c, d]: [S; 2], distance: i32) -> i32 {
+pub fn product_similarity(run: &Run<'_>, [a, b]: [S; 2], [c, d]: [S; 2], distance: i32) -> i32 {
     let score = |x, y| look(run, x, y, distance, 1);
     (score(a, c) + score(b, d)).max(score(a, d) + score(b, c))
 }
@@ -67,7 +67,7 @@ pub fn orient(run: &Run<'_>, factors: &[[S; 2]]) -> [Vec<S>; 2] {
                 .enumerate()
                 .filter(|&(_, &other)| other != PAD);
             let scores =
-                earlier.map(|(at, &other)| likeness(run, other, factor, (lane - at) as i32));
+                earlier.map(|(at, &other)| similarity(run, other, factor, (lane - at) as i32));
             let (best, sum) =
                 scores.fold((0, 0), |(best, sum), score| (score.max(best), sum + score));
             4 * best + sum

@@ -8,11 +8,12 @@ use passdag::{Context, Deps, Result, Transform};
 use passdag_llvm::Function;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::promote::Promote;
+use crate::classify::{arithmetic, movable_part};
+use crate::edges::Prepared;
 use crate::ir::{Block, Body, Builder, Opcode, Value};
 use crate::remark::remark;
-use crate::runs::arithmetic;
 use crate::settings::{is_exempt, stage};
-use crate::stages::Prepared;
 
 /// A longer loop is better left to LLVM's loop vectorizer.
 const MOST_TRIPS: usize = 64;
@@ -25,7 +26,7 @@ impl Transform for Unroll {
     fn declare(&self, deps: &mut Deps) {
         deps.uses_foreign().foreign_edge("vec-unroll", "loops");
         // Counters must be in registers to fold.
-        deps.needs::<crate::stages::Promote>();
+        deps.needs::<Promote>();
         deps.in_set::<Prepared>().preserves_set::<Prepared>();
     }
 
@@ -182,7 +183,7 @@ impl Trace {
             let entering = |phi: Value| Some((phi, self.value(phi.incoming(from)?)));
             let phis: Vec<_> = block.phis().filter_map(entering).collect();
             self.values.extend(phis);
-            for instruction in crate::move_memory::movable_part(block) {
+            for instruction in movable_part(block) {
                 copied += usize::from(self.copy(instruction)?);
                 steps += 1;
             }

@@ -7,19 +7,19 @@ use passdag::{Context, Deps, Result, Transform};
 use passdag_llvm::{Function, query};
 use rustc_hash::FxHashMap;
 
-use crate::conflicts::{Aliases, Place, is_barrier};
+use super::clean_up::CleanUp;
+use crate::classify::{
+    FALLBACK, arithmetic, is_address_arithmetic, is_barrier, is_fallback, movable_part,
+};
+use crate::conflicts::{Aliases, Place};
+use crate::edges::{Prepared, asks_about_memory};
 use crate::ir::{Block, Body, Builder, Opcode, Value};
-use crate::move_memory::{is_address_arithmetic, movable_part};
 use crate::remark::remark;
-use crate::runs::arithmetic;
 use crate::settings::{is_exempt, stage};
-use crate::stages::{CleanUp, Prepared, asks_about_memory};
 
 /// A test of two arrays must be outweighed by this many float operations.
 const OPERATIONS_PER_TEST: usize = 8;
 const MOST_ARRAYS: usize = 8;
-/// The metadata on the terminator of an original.
-const MARK: &str = "passdag.overlapping";
 
 stage!(transform Version, "vec-version", "Copies a kernel for when a test at run time finds its arrays apart");
 
@@ -29,7 +29,7 @@ impl Transform for Version {
     fn declare(&self, deps: &mut Deps) {
         asks_about_memory(deps);
         deps.needs_with::<CleanUp>(&self.0.early_text());
-        // It makes no loops and no locals.
+        // The copy has no loops and no locals, so the earlier forms still hold.
         deps.in_set::<Prepared>().preserves_set::<Prepared>();
     }
 
@@ -43,7 +43,7 @@ impl Transform for Version {
         // In a loop, LLVM's loop vectorizer would test once for all trips.
         for block in body
             .blocks()
-            .filter(|&block| body.loops_around(block).next().is_none() && !is_original(body, block))
+            .filter(|&block| body.loops_around(block).next().is_none() && !is_fallback(body, block))
         {
             let instructions = movable_part(block);
             if instructions.iter().any(|&each| arithmetic(each).is_some()) {
@@ -69,14 +69,6 @@ impl Transform for Version {
         }
         Ok(!kernels.is_empty())
     }
-}
-
-/// Whether the block only runs on arrays that overlap.
-pub fn is_original(body: Body, block: Block) -> bool {
-    block
-        .terminator()
-        .metadata(body.metadata_kind(MARK))
-        .is_some()
 }
 
 fn ends_kernel(instruction: Value) -> bool {
@@ -197,7 +189,7 @@ impl Kernel {
         let head = first.block();
         let original = first.split_block();
         let tail = last.next().expect("a terminator follows").split_block();
-        original.terminator().mark(body, MARK);
+        original.terminator().mark(body.metadata_kind(FALLBACK));
 
         let (builder, apart) = (Builder::new(body), body.block_before(original));
         head.terminator().erase();

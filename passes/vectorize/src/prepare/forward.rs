@@ -1,21 +1,22 @@
 //! Keeps array elements in registers within a block.
 //!
 //! A load of what was just stored becomes the stored value, and a store that is overwritten unread
-//! goes. A short `memset` or `memcpy` of elements that the block also uses as floats is first spelled
-//! out. LLVM's own passes do the like, but give up on blocks as long as an unrolled kernel.
+//! goes. A short `memset` or `memcpy` of elements that the block also uses as floats is first turned
+//! into loads and stores. LLVM's own passes do the like, but give up on blocks as long as an unrolled kernel.
 
 use passdag::{Context, Deps, Result, Transform};
 use passdag_llvm::Function;
 use rustc_hash::FxHashSet;
 
+use super::version::Version;
+use crate::classify::{arithmetic, movable_part};
 use crate::conflicts::{Aliases, Moving, obstacles};
-use crate::ir::{Block, Body, Builder, Float, Opcode, Origin, Value};
-use crate::move_memory::movable_part;
-use crate::runs::arithmetic;
+use crate::edges::{Prepared, asks_about_memory};
+use crate::element::Float;
+use crate::ir::{Block, Body, Builder, Opcode, Origin, Value};
 use crate::settings::{is_exempt, stage};
-use crate::stages::{Prepared, asks_about_memory};
 
-/// The longest `memset` or `memcpy` that is spelled out, in bytes.
+/// The longest `memset` or `memcpy` that is expanded, in bytes.
 const LONGEST: u64 = 4096;
 
 stage!(transform Forward, "vec-forward", "Forwards stores to loads and drops overwritten stores, in blocks with float arithmetic");
@@ -25,8 +26,8 @@ impl Transform for Forward {
 
     fn declare(&self, deps: &mut Deps) {
         asks_about_memory(deps);
-        deps.needs_with::<crate::version::Version>(&self.0.early_text());
-        // It only removes accesses.
+        deps.needs_with::<Version>(&self.0.early_text());
+        // The pass only removes accesses, so the earlier forms still hold.
         deps.in_set::<Prepared>().preserves_set::<Prepared>();
     }
 
@@ -41,7 +42,7 @@ impl Transform for Forward {
                 .instructions()
                 .any(|instruction| arithmetic(instruction).is_some())
             {
-                changed |= spell_out_copies(body, block);
+                changed |= expand_copies(body, block);
                 changed |= remove_repeats(body, block, Moving::Loads);
                 changed |= remove_repeats(body, block, Moving::Stores);
             }
@@ -93,7 +94,7 @@ fn remove_repeats(body: Body, block: Block, moving: Moving) -> bool {
     !repeats.is_empty()
 }
 
-fn spell_out_copies(body: Body, block: Block) -> bool {
+fn expand_copies(body: Body, block: Block) -> bool {
     let is_copy = |call: &Value| {
         matches!(
             call.intrinsic().as_deref(),
@@ -111,13 +112,13 @@ fn spell_out_copies(body: Body, block: Block) -> bool {
             Some((origin, offset, ty.float()?))
         })
         .collect();
-    let spelled = copies
+    let expanded = copies
         .into_iter()
-        .filter_map(|call| spell_out(body, call, &floats));
-    spelled.count() > 0
+        .filter_map(|call| expand(body, call, &floats));
+    expanded.count() > 0
 }
 
-fn spell_out(body: Body, call: Value, floats: &FxHashSet<(Origin, i64, Float)>) -> Option<()> {
+fn expand(body: Body, call: Value, floats: &FxHashSet<(Origin, i64, Float)>) -> Option<()> {
     let (to, from) = (call.operand(0), call.operand(1));
     let length = call
         .operand(2)

@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use crate::ir::{Builder, Opcode, Value};
 use crate::scalar::Run;
 
-/// Says whether it moved anything.
-pub fn settle(builder: &Builder, run: &Run<'_>, originals: &[Value]) -> bool {
+/// Moves the run's loads down and its stores up, and says whether any moved.
+pub fn restore_order(builder: &Builder, run: &Run<'_>, originals: &[Value]) -> bool {
     let span = run.members[0] as usize..run.end as usize;
     let is_member = |at: usize| run.members.binary_search(&(at as u32)).is_ok();
     let touches_memory =
@@ -28,7 +28,9 @@ pub fn settle(builder: &Builder, run: &Run<'_>, originals: &[Value]) -> bool {
             .users()
             .filter_map(place)
             .fold(floor, usize::min);
-        builder.before(originals[first_use]).fetch(originals[at]);
+        builder
+            .before(originals[first_use])
+            .move_here(originals[at]);
         (moved, last_load) = (true, last_load.max(first_use));
     }
     if span.clone().any(|at| {
@@ -44,13 +46,13 @@ pub fn settle(builder: &Builder, run: &Run<'_>, originals: &[Value]) -> bool {
                 .operands()
                 .filter_map(place)
                 .fold(if is_read { last_load } else { span.start }, usize::max);
-            // The operand that it follows must be one that stays.
+            // The store is placed after its last operand, so that operand must not move too.
             if earliest < floor
                 && !store.operand(0).is(Opcode::LLVMLoad)
                 && !touches_memory(earliest)
                 && let Some(next) = originals[earliest].next().filter(|&next| next != store)
             {
-                builder.before(next).fetch(store);
+                builder.before(next).move_here(store);
                 moved = true;
             }
         }
