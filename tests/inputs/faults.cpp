@@ -82,6 +82,23 @@ struct LoopSegfault : PassInfoMixin<LoopSegfault> {
   }
 };
 
+// It strikes when it runs on the victim, or with `AsCaller` on a function that the victim calls.
+template <bool AsCaller> struct ComponentBreakIr : PassInfoMixin<ComponentBreakIr<AsCaller>> {
+  PreservedAnalyses run(LazyCallGraph::SCC &Component, CGSCCAnalysisManager &, LazyCallGraph &,
+                        CGSCCUpdateResult &) {
+    for (LazyCallGraph::Node &Member : Component) {
+      Function *F = &Member.getFunction();
+      if (AsCaller)
+        F = F->hasOneUse() ? cast<Instruction>(F->user_back())->getFunction() : nullptr;
+      if (F && F->getName() == Victim) {
+        new UnreachableInst(F->getContext(), F->front().begin());
+        return PreservedAnalyses::none();
+      }
+    }
+    return PreservedAnalyses::all();
+  }
+};
+
 template <typename PassT, typename ManagerT = FunctionPassManager>
 static void offer(PassBuilder &Builder, StringRef Name) {
   if (auto *Callbacks = Builder.getPassInstrumentationCallbacks())
@@ -104,6 +121,8 @@ static void registerPasses(PassBuilder &Builder) {
   offer<Abort>(Builder, "abort");
   offer<Segfault>(Builder, "segfault");
   offer<LoopSegfault, LoopPassManager>(Builder, "loop-segfault");
+  offer<ComponentBreakIr<false>, CGSCCPassManager>(Builder, "break-member");
+  offer<ComponentBreakIr<true>, CGSCCPassManager>(Builder, "break-caller");
   // This point lies in the function pipeline inside the inliner's walk over the call graph.
   Builder.registerScalarOptimizerLateEPCallback(
       [&Builder](FunctionPassManager &Passes, OptimizationLevel) {

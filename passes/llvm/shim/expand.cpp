@@ -156,11 +156,6 @@ private:
     return Spelling;
   }
 
-  static bool isGiven(StringRef OptionName) {
-    cl::Option *Option = cl::getRegisteredOptions().lookup(OptionName);
-    return Option && Option->getNumOccurrences() > 0;
-  }
-
   Session &S;
   Pipeline &Nodes;
 };

@@ -54,9 +54,20 @@ extern "C" void passdag_extract_function(Function *F, Sink Out) {
       Unused.push_back(&G);
   for (GlobalObject *G : Unused)
     G->eraseFromParent();
-  for (GlobalIFunc &Resolved : make_early_inc_range(Copy->ifuncs()))
-    if (Resolved.use_empty())
-      Resolved.eraseFromParent();
+  // An ifunc needs the body of its resolver, so a plain declaration takes its place.
+  for (GlobalIFunc &Resolved : make_early_inc_range(Copy->ifuncs())) {
+    if (!Resolved.use_empty()) {
+      auto *Signature = dyn_cast<FunctionType>(Resolved.getValueType());
+      if (!Signature)
+        Signature = FunctionType::get(Type::getVoidTy(F->getContext()), false);
+      Function *Declared =
+          Function::Create(Signature, GlobalValue::ExternalLinkage,
+                           Resolved.getAddressSpace(), "", Copy.get());
+      Declared->takeName(&Resolved);
+      Resolved.replaceAllUsesWith(Declared);
+    }
+    Resolved.eraseFromParent();
+  }
   Copy->setModuleInlineAsm("");
 
   SinkStream Stream(Out);

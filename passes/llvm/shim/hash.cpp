@@ -37,7 +37,8 @@ class Hasher {
 public:
   explicit Hasher(Session &S) : S(S) {}
 
-  uint64_t function(const Function &F) {
+  // `WithNaming` adds how many of the local values have a name.
+  uint64_t function(const Function &F, bool WithNaming) {
     // Operands may refer to what comes later, so all get their numbers first. These go where LLVM
     // caches the order within a block, which saves a table; it asks only that they rise.
     unsigned Number = F.arg_size();
@@ -46,9 +47,16 @@ public:
         I.Order = ++Number;
     Digest D;
     D << signature(F);
-    for (const BasicBlock &Block : F)
-      for (const Instruction &I : Block)
+    uint64_t Named = count_if(F.args(), [](const Argument &A) { return A.hasName(); });
+    for (const BasicBlock &Block : F) {
+      Named += Block.hasName();
+      for (const Instruction &I : Block) {
         D << instruction(I);
+        Named += I.hasName();
+      }
+    }
+    if (WithNaming)
+      D << Named;
     return D;
   }
 
@@ -303,10 +311,21 @@ private:
 
 } // namespace
 
-extern "C" uint64_t passdag_hash_function(Session *S, Function *F) {
-  return Hasher(*S).function(*F);
+extern "C" uint64_t passdag_hash_function(Session *S, Function *F, bool WithNaming) {
+  return Hasher(*S).function(*F, WithNaming);
 }
 
 extern "C" uint64_t passdag_hash_interface(Session *S) { return Hasher(*S).interface(*S->M); }
+
+// How many intrinsics were declared at one call of this, and no longer at a later one.
+extern "C" uint64_t passdag_count_removed_intrinsics(Session *S) {
+  for (const Function &F : *S->M)
+    if (F.isIntrinsic())
+      S->Intrinsics.try_emplace(F.getName(), false);
+  uint64_t Count = 0;
+  for (auto &Entry : S->Intrinsics)
+    Count += Entry.second |= !S->M->getFunction(Entry.first());
+  return Count;
+}
 
 } // namespace passdag

@@ -29,6 +29,7 @@ extern "C" void passdag_fail_host(Function *F, Text Message) {
 }
 
 extern "C" void passdag_join_host(PassBuilder *Host, const Guest *Code) {
+  IsHosted = true;
   Host->registerPipelineParsingCallback(
       [=](StringRef Name, FunctionPassManager &Passes, ArrayRef<PassBuilder::PipelineElement> Inner) {
         bool Known = Inner.empty() && Code->Knows(Text::of(Name));

@@ -22,11 +22,43 @@ const Function *functionOf(const Any &Unit) {
   return nullptr;
 }
 
+const Function *withBody(Value *Handle) {
+  auto *F = cast_or_null<Function>(Handle);
+  return F && !F->isDeclaration() ? F : nullptr;
+}
+
+// A call-graph pass may split its component, and may change the calls to its functions. So its end
+// is reported on the function that its start was, and verifying that one covers all of these.
+bool reportEndOnComponent(Session &S, EventKind Kind, StringRef Name, const LazyCallGraph::SCC &C) {
+  for (Value *Member : std::exchange(S.Component, {}))
+    if (const Function *F = withBody(Member))
+      S.AlsoChanged.insert(F);
+  for (LazyCallGraph::Node &Member : C)
+    if (const Function *F = withBody(&Member.getFunction()))
+      S.AlsoChanged.insert(F);
+  if (Kind == EventKind::PassChanged)
+    for (const Function *F : to_vector(S.AlsoChanged))
+      for (const User *Reader : F->users())
+        if (auto *Call = dyn_cast<CallBase>(Reader); Call && Call->getParent())
+          S.AlsoChanged.insert(Call->getFunction());
+  S.notify(Kind, Name, S.AlsoChanged.empty() ? nullptr : S.AlsoChanged.front());
+  S.AlsoChanged.clear();
+  return true;
+}
+
 bool report(Session &S, EventKind Kind, StringRef ClassName, const Any &Unit) {
   // The start of a pass always goes out, so that a crash can be blamed on it.
-  bool IsWanted = S.Current.Listens || (S.Current.Notify && Kind == EventKind::PassStarted);
+  bool IsWanted = S.Current.WantsEvents || (S.Current.Notify && Kind == EventKind::PassStarted);
   if (!IsWanted || isMachinery(ClassName))
     return true;
+  auto *Component = S.Current.WantsEvents ? any_cast<const LazyCallGraph::SCC *>(&Unit) : nullptr;
+  if (Component && (Kind == EventKind::PassChanged || Kind == EventKind::PassUnchanged))
+    return reportEndOnComponent(S, Kind, S.passName(ClassName), **Component);
+  if (Component && Kind == EventKind::PassStarted) {
+    S.Component.clear();
+    for (LazyCallGraph::Node &Member : **Component)
+      S.Component.emplace_back(&Member.getFunction());
+  }
   return S.notify(Kind, S.passName(ClassName), functionOf(Unit));
 }
 
@@ -42,7 +74,7 @@ void observe(Session &S, PassInstrumentationCallbacks &Callbacks) {
   };
   Callbacks.registerShouldRunOptionalPassCallback([&S](StringRef Name, Any Unit) {
     // LLVM skips it anyway, so it must not count as a step of a bisection.
-    const Function *F = S.Current.Listens ? functionOf(Unit) : nullptr;
+    const Function *F = S.Current.WantsEvents ? functionOf(Unit) : nullptr;
     if (F && F->hasOptNone() && !any_cast<const LazyCallGraph::SCC *>(&Unit))
       return true;
     return report(S, EventKind::MayRun, Name, Unit);
@@ -57,7 +89,7 @@ void observe(Session &S, PassInstrumentationCallbacks &Callbacks) {
   Callbacks.registerAnalysisInvalidatedCallback(As(EventKind::Invalidated));
   // LLVM clears a function's results when it deletes the function, and tells only its name.
   Callbacks.registerAnalysesClearedCallback([&S](StringRef UnitName) {
-    if (Function *F = S.Current.Listens ? S.M->getFunction(UnitName) : nullptr)
+    if (Function *F = S.Current.WantsEvents ? S.M->getFunction(UnitName) : nullptr)
       reportCached(S, *F, EventKind::Invalidated);
   });
 }

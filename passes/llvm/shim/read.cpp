@@ -36,9 +36,9 @@ static void choose(Session &S, const TargetChoice &Choice) {
 }
 
 // Parses without upgrading debug information, which would abort on a broken module.
-static std::unique_ptr<Module> parseText(StringRef Source, StringRef Name, LLVMContext &Context,
-                                         SMDiagnostic &Fault, DataLayoutCallbackTy Layout,
-                                         AsmParserContext *Places = nullptr) {
+std::unique_ptr<Module> parseText(StringRef Source, StringRef Name, LLVMContext &Context,
+                                  SMDiagnostic &Fault, DataLayoutCallbackTy Layout,
+                                  AsmParserContext *Places) {
   // The lexer needs a final zero byte, which the copy adds.
   SourceMgr Sources;
   unsigned Id = Sources.AddNewSourceBuffer(MemoryBuffer::getMemBufferCopy(Source, Name), SMLoc());
@@ -93,7 +93,7 @@ extern "C" Session *passdag_parse(Text Bytes, Text Name, const TargetChoice *Cho
   Module &M = *S->Own->M;
   if (!Override.empty())
     M.setTargetTriple(Triple(Override));
-  if (!equip(*S, Error))
+  if (!setUpAnalyses(*S, Error))
     return nullptr;
   if (!IsCopy) {
     updateVCallVisibilityInModule(M, false, {}, false, [](StringRef) { return true; });
@@ -105,13 +105,23 @@ extern "C" Session *passdag_parse(Text Bytes, Text Name, const TargetChoice *Cho
 
 extern "C" bool passdag_verify(Session *S, Function *F, Sink Error) {
   SinkStream Messages(Error);
-  return F ? !verifyFunction(*F, &Messages) : !verifyModule(*S->M, &Messages);
+  if (!F)
+    return !verifyModule(*S->M, &Messages);
+  if (verifyFunction(*F, &Messages))
+    return false;
+  for (const Function *Other : S->AlsoChanged) {
+    if (Other != F && verifyFunction(*Other)) {
+      Messages << "in `" << Other->getName() << "`: ";
+      return !verifyFunction(*Other, &Messages);
+    }
+  }
+  return true;
 }
 
 // The verifier prints what it objects to, the offender last, but gives no handle on it.
-static const Instruction *offender(const Function &F, StringRef Complaint) {
+static const Instruction *offender(const Function &F, StringRef Message) {
   SmallVector<StringRef> Lines;
-  Complaint.split(Lines, '\n', -1, false);
+  Message.split(Lines, '\n', -1, false);
   auto Quoted = ArrayRef(Lines).drop_front().take_while(
       [](StringRef Line) { return Line.starts_with(" ") || Line.contains('%'); });
   ModuleSlotTracker Slots(F.getParent());
@@ -134,16 +144,15 @@ extern "C" Place passdag_locate_fault(Text Source) {
   LLVMContext Context;
   SMDiagnostic Fault;
   AsmParserContext Places;
-  auto AsGiven = [](StringRef, StringRef) { return std::nullopt; };
-  std::unique_ptr<Module> M = parseText(Source.ref(), "", Context, Fault, AsGiven, &Places);
+  std::unique_ptr<Module> M = parseText(Source.ref(), "", Context, Fault, layoutAsGiven, &Places);
   if (!M)
     return {};
   for (const Function &F : *M) {
-    std::string Complaint;
-    raw_string_ostream Out(Complaint);
+    std::string Message;
+    raw_string_ostream Out(Message);
     if (F.isDeclaration() || !verifyFunction(F, &Out))
       continue;
-    const Instruction *I = offender(F, Complaint);
+    const Instruction *I = offender(F, Message);
     if (auto Range = I ? Places.getInstructionLocation(I) : Places.getFunctionLocation(&F))
       return {Range->Start.Line + 1, Range->Start.Col + 1};
   }

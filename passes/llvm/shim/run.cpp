@@ -22,16 +22,16 @@ struct FormPassAdaptor : PassInfoMixin<FormPassAdaptor> {
   PreservedAnalyses Preserved;
 };
 
-// Rust itself reports the pass that it calls, so the observer hears only what is inside.
+// Rust itself reports the pass that it calls, so the observer is told only what is inside.
 template <typename UnitT, typename PassT, typename RunT>
 std::optional<PreservedAnalyses> runInstrumented(Session &S, PassT &Pass, UnitT &Unit,
                                                  AnalysisManager<UnitT> &Manager,
-                                                 const Observer &Listener, RunT Run) {
+                                                 const Observer &Events, RunT Run) {
   SaveAndRestore Outer(S.Current, Observer());
   auto Instrumentation = Manager.template getResult<PassInstrumentationAnalysis>(Unit);
   if (!Instrumentation.template runBeforePass<UnitT>(Pass, Unit))
     return std::nullopt;
-  S.Current = Listener;
+  S.Current = Events;
   PreservedAnalyses Preserved = Run();
   Manager.invalidate(Unit, Preserved);
   S.Current = Observer();
@@ -76,7 +76,7 @@ void trackLoopForm(Session &S, StringRef ClassName, const PreservedAnalyses &Pre
 // Losing the proxy empties the functions' cache without a word to the instrumentation.
 void reportLostProxy(Session &S, const PreservedAnalyses &Preserved) {
   auto Proxy = Preserved.getChecker<FunctionAnalysisManagerModuleProxy>();
-  if (S.Current.Listens && !Proxy.preserved() && !Proxy.preservedSet<AllAnalysesOn<Module>>())
+  if (S.Current.WantsEvents && !Proxy.preserved() && !Proxy.preservedSet<AllAnalysesOn<Module>>())
     for (Function &F : *S.M)
       reportCached(S, F, EventKind::Invalidated);
 }
@@ -94,13 +94,13 @@ PreservedAnalyses takeFunctionResult(Session &S) {
 }
 
 extern "C" Outcome passdag_run_on_module(Session *S, Pipeline *Nodes, size_t Index,
-                                         Observer Listener, Sink Error) {
+                                         Observer Events, Sink Error) {
   if (!S->MAM) {
     Error.fail("the host lent one function, so no module pass can run");
     return Outcome::Failed;
   }
   ModulePassObject &Pass = *(*Nodes)[Index].OnModule;
-  auto Preserved = runInstrumented(*S, Pass, *S->M, *S->MAM, Listener, [&] {
+  auto Preserved = runInstrumented(*S, Pass, *S->M, *S->MAM, Events, [&] {
     PreservedAnalyses Result = Pass.run(*S->M, *S->MAM);
     reportLostProxy(*S, Result);
     return Result;
@@ -110,10 +110,10 @@ extern "C" Outcome passdag_run_on_module(Session *S, Pipeline *Nodes, size_t Ind
 }
 
 extern "C" Outcome passdag_run_on_function(Session *S, Pipeline *Nodes, size_t Index, Function *F,
-                                           Observer Listener, Sink Error) {
+                                           Observer Events, Sink Error) {
   Node &N = (*Nodes)[Index];
   FunctionPassObject &Pass = *N.OnFunction;
-  auto Preserved = runInstrumented(*S, Pass, *F, *S->FAM, Listener, [&] {
+  auto Preserved = runInstrumented(*S, Pass, *F, *S->FAM, Events, [&] {
     if (N.Kind == NodeKind::Loops)
       return runLoopWalk(*S, *passAs<FunctionToLoopPassAdaptor>(Pass, ""), *F);
     return Pass.run(*F, *S->FAM);
@@ -124,16 +124,16 @@ extern "C" Outcome passdag_run_on_function(Session *S, Pipeline *Nodes, size_t I
   return outcome(*S, Preserved, Error);
 }
 
-// Ends one function's turn in a walk that is not LLVM's own.
-extern "C" void passdag_end_function(Session *S, Function *F, bool Eager, Observer Listener) {
-  SaveAndRestore Outer(S->Current, Listener);
+// Ends the visit to one function by a walk that is not LLVM's own.
+extern "C" void passdag_end_function(Session *S, Function *F, bool Eager, Observer Events) {
+  SaveAndRestore Outer(S->Current, Events);
   PreservedAnalyses Preserved = takeFunctionResult(*S);
   S->FAM->invalidate(*F, Eager ? PreservedAnalyses::none() : Preserved);
   S->InWalk.intersect(std::move(Preserved));
 }
 
-extern "C" void passdag_end_walk(Session *S, Observer Listener) {
-  SaveAndRestore Outer(S->Current, Listener);
+extern "C" void passdag_end_walk(Session *S, Observer Events) {
+  SaveAndRestore Outer(S->Current, Events);
   PreservedAnalyses Preserved = std::exchange(S->InWalk, PreservedAnalyses::all());
   Preserved.preserveSet<AllAnalysesOn<Function>>();
   Preserved.preserve<FunctionAnalysisManagerModuleProxy>();
@@ -142,8 +142,8 @@ extern "C" void passdag_end_walk(Session *S, Observer Listener) {
 }
 
 // Tells LLVM of a change made from outside, to `F` or else to the whole module.
-extern "C" void passdag_note_change(Session *S, Function *F, bool KeepsCfg, Observer Listener) {
-  SaveAndRestore Outer(S->Current, Listener);
+extern "C" void passdag_note_change(Session *S, Function *F, bool KeepsCfg, Observer Events) {
+  SaveAndRestore Outer(S->Current, Events);
   S->EverChanged = true;
   S->Form = LoopForm::None;
   PreservedAnalyses Preserved = PreservedAnalyses::none();
@@ -159,12 +159,12 @@ extern "C" void passdag_note_change(Session *S, Function *F, bool KeepsCfg, Obse
   }
 }
 
-extern "C" void passdag_free_analyses(Session *S, Function *F, Observer Listener) {
+extern "C" void passdag_free_analyses(Session *S, Function *F, Observer Events) {
   // A host goes on to run passes of its own.
   if (!S->Own)
     return;
-  SaveAndRestore Outer(S->Current, Listener);
-  if (Listener.Listens)
+  SaveAndRestore Outer(S->Current, Events);
+  if (Events.WantsEvents)
     reportCached(*S, *F, EventKind::Freed);
   S->Current = Observer();
   // Clearing alone would drop the loop analyses of every other function too.

@@ -35,7 +35,7 @@ std::unique_ptr<Session> newOwnedSession() {
 }
 
 // Gives a freshly read module the target machine and analyses that `opt` would.
-bool equip(Session &S, Sink Error) {
+bool setUpAnalyses(Session &S, Sink Error) {
   Owned &Own = *S.Own;
   S.M = Own.M.get();
   S.MAM = &Own.MAM;
@@ -115,6 +115,7 @@ extern "C" Module *passdag_module(Session *S) { return S->M; }
 extern "C" ModuleAnalysisManager *passdag_module_analyses(Session *S) { return S->MAM; }
 extern "C" FunctionAnalysisManager *passdag_function_analyses(Session *S) { return S->FAM; }
 extern "C" TargetMachine *passdag_target_machine(Session *S) { return S->Builder->TM; }
+extern "C" PassBuilder *passdag_pass_builder(Session *S) { return &*S->Builder; }
 extern "C" bool passdag_ever_changed(Session *S) { return S->EverChanged; }
 
 // The function with a body that follows `F`, or the first if `F` is null.

@@ -14,7 +14,9 @@
 
 namespace passdag {
 
-static std::mutex PluginsLock;
+std::atomic<bool> IsHosted;
+
+// The lock `PLUGINS` in `src/ir/locks.rs` guards it.
 static std::vector<PassPlugin> Plugins;
 
 // Some of LLVM's fatal errors would exit quietly. An abort lets a crash handler name the pass.
@@ -23,7 +25,6 @@ static void abortOnFatalError(void *, const char *Reason, bool) {
   abort();
 }
 
-// Never called for a borrowed module: a host has set LLVM up in its own way.
 void initializeLlvm() {
   static std::once_flag Once;
   std::call_once(Once, [] {
@@ -32,6 +33,9 @@ void initializeLlvm() {
     InitializeAllAsmPrinters();
     InitializeAllAsmParsers();
     codegen::RegisterCodeGenFlags Flags;
+    // A host has handlers of its own.
+    if (IsHosted)
+      return;
     install_fatal_error_handler(abortOnFatalError);
     // These streams abort at exit if a pipe has closed on them. Making them first has them
     // destroyed after the handler runs.
@@ -45,8 +49,12 @@ void initializeLlvm() {
   });
 }
 
+bool isGiven(StringRef OptionName) {
+  cl::Option *Option = cl::getRegisteredOptions().lookup(OptionName);
+  return Option && Option->getNumOccurrences() > 0;
+}
+
 void registerPlugins(PassBuilder &Builder) {
-  std::lock_guard<std::mutex> Guard(PluginsLock);
   for (const PassPlugin &Plugin : Plugins)
     Plugin.registerPassBuilderCallbacks(Builder);
 #define HANDLE_EXTENSION(Name) get##Name##PluginInfo().RegisterPassBuilderCallbacks(Builder);
@@ -88,9 +96,10 @@ extern "C" bool passdag_set_options(const char *const *Arguments, int Count, Sin
   return cl::ParseCommandLineOptions(Count, Arguments, "", &Messages);
 }
 
+extern "C" bool passdag_is_option_given(Text Name) { return isGiven(Name.ref()); }
+
 extern "C" bool passdag_load_plugin(Text Path, Sink Error) {
   initializeLlvm();
-  std::lock_guard<std::mutex> Guard(PluginsLock);
   if (any_of(Plugins, [&](const PassPlugin &P) { return P.getFilename() == Path.ref(); }))
     return true;
   Expected<PassPlugin> Plugin = PassPlugin::Load(Path.ref().str());

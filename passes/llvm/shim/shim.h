@@ -1,6 +1,8 @@
 // What the shim's files share. `src/ir/ffi.rs` mirrors the plain types and the `passdag_` functions.
 #pragma once
 
+#include "llvm/ADT/SetVector.h"
+#include "llvm/AsmParser/Parser.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ValueMap.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -65,12 +67,12 @@ enum class EventKind : int {
   Walk,
 };
 
-// Hears what happens inside a pass. The answer counts only for `MayRun`.
+// Is told what happens inside a pass. The answer counts only for `MayRun`.
 struct Observer {
   void *Context = nullptr;
   bool (*Notify)(void *, EventKind, Text Name, Function *, size_t Node) = nullptr;
-  // Without a listener, only `Walk` and `PassStarted` are worth their cost.
-  bool Listens = false;
+  // Unless this is set, only `Walk` and `PassStarted` are worth their cost.
+  bool WantsEvents = false;
 };
 
 // What a session owns unless it is borrowed from a host. The order is that of construction.
@@ -119,6 +121,14 @@ struct Session {
 
   LoopForm Form = LoopForm::None;
   PreservedAnalyses FormPreserved;
+
+  // The functions of the component that a call-graph pass is running on, while events are wanted.
+  SmallVector<WeakVH> Component;
+  // While the end of that pass is reported: the other functions that it may have changed.
+  SmallSetVector<const Function *, 4> AlsoChanged;
+
+  // Each intrinsic that the module has been seen to declare, and whether it was later removed.
+  StringMap<bool> Intrinsics;
 
   ValueMap<const Function *, uint64_t, KeepOnReplace> Identities;
   uint64_t NextIdentity = 0;
@@ -183,13 +193,19 @@ inline bool claimsChange(const PreservedAnalyses &Preserved) {
 }
 
 // setup.cpp
+extern std::atomic<bool> IsHosted;
 void initializeLlvm();
+bool isGiven(StringRef OptionName);
 void registerPlugins(PassBuilder &);
 Expected<std::unique_ptr<TargetMachine>> createMachine(const Session &, const Triple &,
                                                        bool ForCode);
+// read.cpp
+std::unique_ptr<Module> parseText(StringRef Source, StringRef Name, LLVMContext &, SMDiagnostic &,
+                                  DataLayoutCallbackTy, AsmParserContext *Places = nullptr);
+inline std::optional<std::string> layoutAsGiven(StringRef, StringRef) { return std::nullopt; }
 // session.cpp
 std::unique_ptr<Session> newOwnedSession();
-bool equip(Session &, Sink Error);
+bool setUpAnalyses(Session &, Sink Error);
 // observe.cpp
 void observe(Session &, PassInstrumentationCallbacks &);
 void stopObserving(PassInstrumentationCallbacks &);

@@ -3,7 +3,6 @@
 
 #include "llvm/Analysis/GlobalsModRef.h"
 #include "llvm/Analysis/ProfileSummaryInfo.h"
-#include "llvm/AsmParser/Parser.h"
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -73,13 +72,15 @@ extern "C" void passdag_write_intrinsics(Module *M, Sink Out) {
 
 extern "C" bool passdag_read_intrinsics(Module *M, Text Written, Sink Error) {
   SMDiagnostic Fault;
-  // The lexer needs a final zero byte, which the copy adds.
-  auto StandIns = parseAssemblyString(Written.ref().str(), Fault, M->getContext());
+  auto StandIns = parseText(Written.ref(), "", M->getContext(), Fault, layoutAsGiven);
   if (!StandIns)
     return Error.fail(Fault.getMessage());
-  for (const Function &F : *StandIns)
-    if (Function *Intrinsic = M->getFunction(F.getName().drop_front(strlen(StandIn))))
+  for (const Function &F : *StandIns) {
+    StringRef Name = F.getName();
+    Function *Intrinsic = Name.consume_front(StandIn) ? M->getFunction(Name) : nullptr;
+    if (Intrinsic && Intrinsic->isIntrinsic())
       Intrinsic->setAttributes(F.getAttributes());
+  }
   return true;
 }
 

@@ -17,10 +17,12 @@
 //! A pass of your own runs on a [`Module`] or a [`Function`], and reaches LLVM's C API through
 //! `raw()` and [`sys`]. When it reports a change, LLVM's results for that unit are dropped.
 
+mod catalog;
 mod front_end;
 mod ir;
 mod native;
 mod provider;
+mod relay;
 mod units;
 mod writers;
 

@@ -1,12 +1,12 @@
 //! Modules and functions as units, with LLVM's caches kept in step with the manager.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use passdag::{Children, Context, Notice, Result, Unit};
 
-use crate::ir::Holder;
-use crate::provider::relay::{Relay, State};
-use crate::{Function, Module};
+use crate::ir::{Error, Function, IrUnit, Module};
+use crate::relay::{Relay, State};
 
 impl Unit for Module {
     const KIND: &str = "module";
@@ -33,7 +33,7 @@ impl Unit for Module {
     }
 
     fn fingerprint(&self) -> Option<u64> {
-        Some(self.hash())
+        Some(self.hash_with_naming())
     }
 
     fn size(&self) -> Option<u64> {
@@ -42,7 +42,7 @@ impl Unit for Module {
 
     fn notify(&mut self, notice: Notice, cx: &Context) -> Result<()> {
         let mut state = State::default();
-        let relay = &mut Relay::new(cx, blame(notice, Holder::Module(self), cx), &mut state);
+        let relay = &mut Relay::new(cx, blame(notice, IrUnit::Module(self), cx), &mut state);
         match notice {
             Notice::WalkEnds => self.end_walk(relay),
             Notice::Changed => self.note_change(relay),
@@ -63,7 +63,7 @@ impl Unit for Function {
     }
 
     fn id(&self) -> u64 {
-        self.identity()
+        self.unique_id()
     }
 
     fn print(&self) -> Option<String> {
@@ -75,7 +75,7 @@ impl Unit for Function {
     }
 
     fn fingerprint(&self) -> Option<u64> {
-        Some(self.hash())
+        Some(self.hash_with_naming())
     }
 
     fn size(&self) -> Option<u64> {
@@ -84,10 +84,10 @@ impl Unit for Function {
 
     fn notify(&mut self, notice: Notice, cx: &Context) -> Result<()> {
         let mut state = State::default();
-        let relay = &mut Relay::new(cx, blame(notice, Holder::Function(self), cx), &mut state);
+        let relay = &mut Relay::new(cx, blame(notice, IrUnit::Function(self), cx), &mut state);
         match notice {
-            Notice::Visited => self.end_turn(false, relay),
-            Notice::Changed => self.note_change(false, relay),
+            Notice::Visited => self.end_visit(false, relay),
+            Notice::Changed => self.note_change(relay),
             Notice::Unreachable => self.free_analyses(relay),
             _ => {}
         }
@@ -96,15 +96,18 @@ impl Unit for Function {
 }
 
 /// The pass that the events of a notice name as their cause.
-fn blame(notice: Notice, unit: Holder<'_>, cx: &Context) -> std::sync::Arc<str> {
-    match cx.pass_name() {
-        Some(changer) if notice == Notice::Changed => changer.clone(),
-        _ => unit.last_pass(),
+fn blame(notice: Notice, unit: IrUnit<'_>, cx: &Context) -> Arc<str> {
+    if let (Notice::Changed, Some(changer)) = (notice, cx.pass_name()) {
+        unit.set_last_changer(changer);
+    }
+    match notice {
+        Notice::Unreachable => unit.last_user(),
+        _ => unit.last_changer(),
     }
 }
 
-impl From<crate::Error> for passdag::Error {
-    fn from(error: crate::Error) -> Self {
+impl From<Error> for passdag::Error {
+    fn from(error: Error) -> Self {
         Self::new(error)
     }
 }

@@ -2,9 +2,9 @@
 
 use passdag::{Context, Deps, Result, Transform, register};
 
-use crate::ir::Holder;
-use crate::provider::relay::forward_warnings;
-use crate::{Format, Module};
+use crate::ir::IrUnit;
+use crate::ir::{Format, Module};
+use crate::relay::forward_warnings;
 
 macro_rules! writer {
     ($pass:ident, $format:ident, $name:literal, $description:literal) => {
@@ -50,7 +50,7 @@ fn write(module: &Module, format: Format, cx: &Context) -> Result<()> {
         format!("an earlier pass left invalid IR, and --verify-after all finds which: {fault}")
     })?;
     let bytes = module.to_bytes(format);
-    forward_warnings(Holder::Module(module), cx);
+    forward_warnings(IrUnit::Module(module), cx);
     cx.emit(bytes?);
     Ok(())
 }

@@ -118,6 +118,34 @@ fn verifying_after_each_pass_finds_the_one_that_broke_the_ir() {
     assert_contains(error.lines().next().unwrap(), "`gcd`");
 }
 
+/// `even` and `odd` form one component, and only `main` calls `leaf`.
+#[test]
+fn verifying_after_each_pass_names_the_call_graph_pass_that_broke_the_ir() {
+    let sandbox = with_plugin();
+    let calls = [("even", "odd"), ("odd", "even"), ("main", "leaf")];
+    let define = |(name, callee)| {
+        format!("define void @{name}() {{\n call void @{callee}()\n ret void\n}}\n")
+    };
+    sandbox.write(
+        "a.ll",
+        calls.map(define).concat() + "define void @leaf() {\n ret void\n}",
+    );
+    for (pass, victim) in [
+        ("break-member", "even"),
+        ("break-member", "odd"),
+        ("break-caller", "main"),
+    ] {
+        let passes = format!("cgscc(no-op-cgscc,{pass},function-attrs,function(no-op-function))");
+        let run = format!(
+            "a.ll --load-pass-plugin faults.so --llvm-option -victim={victim} --verify-after all -p {passes}"
+        );
+        let error = sandbox.passdag(&words(&run)).fails(1);
+        let headline = error.lines().next().unwrap();
+        assert_contains(headline, &format!("pass `{pass}` failed"));
+        assert_contains(headline, &format!("`{victim}`"));
+    }
+}
+
 #[test]
 fn bisection_finds_a_miscompile_inside_a_default_pipeline() {
     let sandbox = with_plugin();

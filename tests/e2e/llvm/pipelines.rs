@@ -209,3 +209,13 @@ fn why_follows_prerequisites_and_observed_requests() {
         assert_contains(&chains, chain);
     }
 }
+
+#[test]
+fn a_bare_call_graph_pass_can_be_disabled_without_a_warning() {
+    let sandbox = varied();
+    let ran = sandbox.passdag(&words(
+        "varied.bc -p attributor-cgscc --disable attributor-cgscc",
+    ));
+    assert_eq!(ran.stderr, "");
+    assert!(ran.ok() == ours(&sandbox, "varied.bc"));
+}

@@ -191,6 +191,22 @@ fn the_history_forgets_only_where_the_cache_was_lost() -> Result {
     same_as_opt(client, copy, &sandbox.path("varied.bc"))
 }
 
+#[test]
+fn opt_takes_the_history_of_nesting_that_the_user_wrote() -> Result {
+    let sandbox = varied();
+    let client = &mut serve(&sandbox, &[]);
+    let handle = client.open(Path::new("varied.bc"))?;
+    for passes in [
+        "cgscc(inline,function(sroa,instcombine))",
+        "loop(licm)",
+        "cgscc(Function_Attrs,function(Loop_Rotate,LICM,domtree),instcombine,lnicm)",
+        "function<eager-inv>(instcombine,loop(indvars,licm))",
+    ] {
+        client.run(handle, passes)?;
+    }
+    same_as_opt(client, handle, &sandbox.path("varied.bc"))
+}
+
 /// The inliner is stingier with a cold callee if the profile summary is cached, and
 /// `invalidate<all>` drops neither that nor `globals-aa`.
 #[test]

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use passdag::{Context, Deps, Lowering, Result, Transform, Unit, register};
 
-use crate::ir::Holder;
-use crate::provider::relay::forward_warnings;
+use crate::ir::IrUnit;
+use crate::relay::forward_warnings;
 use crate::{Module, Target};
 
 /// The pipeline that turns a [`Source`] into a [`Module`]. Give it a run of its own, since what
@@ -103,8 +103,8 @@ impl Lowering for ParseIr {
         if source.language == Language::Bitcode && source.bytes.len() < 4 {
             return Err(format!("{}: the bitcode is empty or truncated", source.name).into());
         }
-        let module = Module::parse(&source.bytes, &source.name, &settings(cx).target)?;
-        forward_warnings(Holder::Module(&module), cx);
+        let module = Module::read(&source.bytes, &source.name, &settings(cx).target)?;
+        forward_warnings(IrUnit::Module(&module), cx);
         Ok(module)
     }
 }
@@ -120,7 +120,10 @@ impl Transform for VerifyInput {
     }
 
     fn run(&self, module: &mut Module, _: &mut Context) -> Result<bool> {
-        module.verify_input()?;
+        // Reading has verified it, since no pass may see invalid IR.
+        if module.ever_changed() {
+            module.verify()?;
+        }
         Ok(false)
     }
 }

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::ffi::{c_char, c_int, c_void};
-use std::io::{self, Write};
 use std::marker::PhantomData;
 
 use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
@@ -67,22 +66,18 @@ impl<'a> Sink<'a> {
     }
 }
 
-/// Calls `produce` with a sink, and returns its result with the text that it sent.
-pub fn collect<T>(produce: impl FnOnce(Sink<'_>) -> T) -> (T, String) {
+/// Calls `produce` with a sink, and returns its result with the bytes that it sent. The bytes go to
+/// a vector, so that no code of the crate's user runs, or panics, in the middle of LLVM's.
+pub fn collect_bytes<T>(produce: impl FnOnce(Sink<'_>) -> T) -> (T, Vec<u8>) {
     let mut sent = Vec::new();
     let result = produce(Sink::new(&mut |bytes: &[u8]| sent.extend_from_slice(bytes)));
-    (result, String::from_utf8_lossy(&sent).into_owned())
+    (result, sent)
 }
 
-/// Calls `produce` with a sink that writes to `out`, up to the first error.
-pub fn stream<T>(out: &mut dyn Write, produce: impl FnOnce(Sink<'_>) -> T) -> io::Result<T> {
-    let mut status = Ok(());
-    let result = produce(Sink::new(&mut |bytes: &[u8]| {
-        if status.is_ok() {
-            status = out.write_all(bytes);
-        }
-    }));
-    status.map(|()| result)
+/// As [`collect_bytes`], for text.
+pub fn collect<T>(produce: impl FnOnce(Sink<'_>) -> T) -> (T, String) {
+    let (result, sent) = collect_bytes(produce);
+    (result, String::from_utf8_lossy(&sent).into_owned())
 }
 
 #[repr(C)]
@@ -118,8 +113,18 @@ pub enum EventKind {
 #[repr(C)]
 pub struct Observer {
     pub context: *mut c_void,
-    pub notify: extern "C" fn(*mut c_void, EventKind, Text<'_>, LLVMValueRef, usize) -> bool,
-    pub listens: bool,
+    pub notify:
+        Option<extern "C" fn(*mut c_void, EventKind, Text<'_>, LLVMValueRef, usize) -> bool>,
+    pub wants_events: bool,
+}
+
+impl Observer {
+    /// The shim sends no events to this one.
+    pub const NONE: Self = Self {
+        context: std::ptr::null_mut(),
+        notify: None,
+        wants_events: false,
+    };
 }
 
 #[repr(C)]
@@ -157,8 +162,9 @@ pub enum Outcome {
 unsafe extern "C" {
     // setup.cpp
     pub fn passdag_set_options(arguments: *const *const c_char, count: c_int, error: Sink) -> bool;
-    pub safe fn passdag_load_plugin(path: Text, error: Sink) -> bool;
-    pub safe fn passdag_list_passes(out: Sink);
+    pub fn passdag_load_plugin(path: Text, error: Sink) -> bool;
+    pub fn passdag_is_option_given(name: Text) -> bool;
+    pub fn passdag_list_passes(out: Sink);
 
     // session.cpp
     pub fn passdag_borrow_module(module: LLVMModuleRef, analyses: *mut c_void, builder: *mut c_void) -> *mut Session;
@@ -175,9 +181,9 @@ unsafe extern "C" {
     pub fn passdag_take_warnings(session: *mut Session, out: Sink);
 
     // read.cpp
-    pub safe fn passdag_parse(bytes: Text, name: Text, target: &TargetChoice, is_copy: bool, place: &mut Place, error: Sink) -> *mut Session;
+    pub fn passdag_parse(bytes: Text, name: Text, target: &TargetChoice, is_copy: bool, place: &mut Place, error: Sink) -> *mut Session;
     pub fn passdag_verify(session: *mut Session, function: LLVMValueRef, error: Sink) -> bool;
-    pub safe fn passdag_locate_fault(source: Text) -> Place;
+    pub fn passdag_locate_fault(source: Text) -> Place;
 
     // write.cpp
     pub fn passdag_print(session: *mut Session, function: LLVMValueRef, keep_use_order: bool, out: Sink);
@@ -199,6 +205,7 @@ unsafe extern "C" {
 
     // audit.cpp and hash.cpp
     pub fn passdag_stale_analysis(session: *mut Session, function: LLVMValueRef) -> Text<'static>;
-    pub fn passdag_hash_function(session: *mut Session, function: LLVMValueRef) -> u64;
+    pub fn passdag_hash_function(session: *mut Session, function: LLVMValueRef, with_naming: bool) -> u64;
     pub fn passdag_hash_interface(session: *mut Session) -> u64;
+    pub fn passdag_count_removed_intrinsics(session: *mut Session) -> u64;
 }

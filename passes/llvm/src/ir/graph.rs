@@ -1,24 +1,21 @@
 //! A function's blocks and values under dense numbers, for the analyses of `passdag-cfg`.
 
-use std::marker::PhantomData;
-
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 use llvm_sys::{LLVMTypeKind, core};
 use passdag_cfg::{Access, Block, Cfg, UseDef, Var};
 use rustc_hash::FxHashMap;
 
-use super::Function;
+use super::function::Function;
 
 /// Blocks are numbered in layout order. The variables are the arguments, and then the
 /// instructions that give a value, in order. The results of [`Rpo`](crate::Rpo) and
 /// [`Liveness`](crate::Liveness) use these numbers, which an edit may change.
 pub struct FlowGraph<'f> {
-    function: LLVMValueRef,
+    function: &'f Function,
     blocks: Vec<LLVMBasicBlockRef>,
     block_numbers: FxHashMap<LLVMBasicBlockRef, Block>,
     /// Built on first use, since orders and dominators need only the blocks.
     vars: std::cell::OnceCell<FxHashMap<LLVMValueRef, Var>>,
-    borrowed: PhantomData<&'f Function>,
 }
 
 impl Function {
@@ -27,19 +24,19 @@ impl Function {
         // SAFETY: the function is alive, and so is each block that LLVM gives for it.
         let blocks: Vec<_> = unsafe {
             chain(
+                self,
                 core::LLVMGetFirstBasicBlock(self.raw()),
                 core::LLVMGetNextBasicBlock,
             )
             .collect()
         };
         FlowGraph {
-            function: self.raw(),
+            function: self,
             block_numbers: (blocks.iter().enumerate())
                 .map(|(at, &block)| (block, Block::new(at)))
                 .collect(),
             blocks,
             vars: std::cell::OnceCell::new(),
-            borrowed: PhantomData,
         }
     }
 }
@@ -47,6 +44,8 @@ impl Function {
 impl FlowGraph<'_> {
     /// The block that has this number.
     pub fn raw_block(&self, block: Block) -> LLVMBasicBlockRef {
+        // This panics if the module has gone back to a host, which may have deleted the block.
+        self.function.raw();
         self.blocks[block.index()]
     }
 
@@ -76,7 +75,8 @@ impl FlowGraph<'_> {
         // SAFETY: the function is borrowed for as long as `self` lives.
         unsafe {
             chain(
-                core::LLVMGetFirstParam(self.function),
+                self.function,
+                core::LLVMGetFirstParam(self.function.raw()),
                 core::LLVMGetNextParam,
             )
         }
@@ -87,7 +87,8 @@ impl FlowGraph<'_> {
         // SAFETY: the block belongs to the borrowed function.
         unsafe {
             chain(
-                core::LLVMGetFirstInstruction(self.blocks[block.index()]),
+                self.function,
+                core::LLVMGetFirstInstruction(self.raw_block(block)),
                 core::LLVMGetNextInstruction,
             )
         }
@@ -103,13 +104,16 @@ impl Cfg for FlowGraph<'_> {
         // SAFETY: the block belongs to the borrowed function, and valid IR ends it in a terminator
         // with that many successors.
         unsafe {
-            let terminator = core::LLVMGetBasicBlockTerminator(self.blocks[block.index()]);
+            let terminator = core::LLVMGetBasicBlockTerminator(self.raw_block(block));
             let count = if terminator.is_null() {
                 0
             } else {
                 core::LLVMGetNumSuccessors(terminator)
             };
-            (0..count).map(move |at| self.block_numbers[&core::LLVMGetSuccessor(terminator, at)])
+            (0..count).map(move |at| {
+                self.function.raw();
+                self.block_numbers[&core::LLVMGetSuccessor(terminator, at)]
+            })
         }
     }
 }
@@ -149,16 +153,21 @@ impl UseDef for FlowGraph<'_> {
     }
 }
 
-/// One of LLVM's linked lists, which ends in null.
+/// One of the linked lists in `function`, which ends in null. The iterator panics once the
+/// function's module has gone back to a host.
 ///
 /// # Safety
 ///
-/// `next` must be safe to call on each item for as long as the iterator is used.
+/// `next` must be safe to call on each item for as long as `function` is usable.
 unsafe fn chain<T>(
+    function: &Function,
     first: *mut T,
     next: unsafe extern "C" fn(*mut T) -> *mut T,
 ) -> impl Iterator<Item = *mut T> {
     let present = |item: *mut T| (!item.is_null()).then_some(item);
-    // SAFETY: the caller vouches for it.
-    std::iter::successors(present(first), move |&item| present(unsafe { next(item) }))
+    std::iter::successors(present(first), move |&item| {
+        function.raw();
+        // SAFETY: the function is usable, and the caller vouches for the rest.
+        present(unsafe { next(item) })
+    })
 }

@@ -10,10 +10,12 @@ use std::rc::Rc;
 use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 use llvm_sys::target_machine::LLVMTargetMachineRef;
 
+use super::error::Error;
 use super::ffi::{self, Text};
-use super::observer::{Holder, Observer, observe};
+use super::function::{Function, FunctionList};
+use super::locks::PLUGINS;
 use super::session::Session;
-use super::{Deaf, Error, Function, Target};
+use super::target::Target;
 
 /// A form in which a module can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,46 +36,59 @@ pub enum Format {
 /// An LLVM module in a context of its own. LLVM's analyses of it persist from pass to pass.
 pub struct Module {
     pub(super) session: Rc<Session>,
-    functions: Vec<Function>,
-    unverified_text: Option<Vec<u8>>,
+    functions: FunctionList,
 }
 
 impl Module {
     /// Reads text or bitcode and verifies it. Messages call the input `name`.
     pub fn read(bytes: &[u8], name: &str, target: &Target) -> Result<Self, Error> {
-        let mut module = Self::parse(bytes, name, target)?;
-        module.verify_input()?;
-        Ok(module)
-    }
-
-    /// No pass may run on the result before [`verify_input`](Self::verify_input) accepts it.
-    pub(crate) fn parse(bytes: &[u8], name: &str, target: &Target) -> Result<Self, Error> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let is_bitcode = matches!(
-            bytes,
-            [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..]
-        );
-        if !is_bitcode && bytes.iter().take(64).any(|&byte| byte == 0) {
+        if !is_bitcode(bytes) && bytes.iter().take(64).any(|&byte| byte == 0) {
             return Err(Error::new(format!(
                 "{name}: this is neither bitcode nor UTF-8 text"
             )));
         }
-        let mut module = Self::load(bytes, name, target, false)?;
-        module.unverified_text = (!is_bitcode).then(|| bytes.to_vec());
-        Ok(module)
+        Self::parse(bytes, name, target, false)?.verified(bytes)
     }
 
-    fn load(bytes: &[u8], name: &str, target: &Target, is_copy: bool) -> Result<Self, Error> {
+    /// Parses IR, which must be [verified](Self::verified) before it leaves this layer. A module
+    /// that `is_copy` of an earlier one has the target's attributes already.
+    pub(super) fn parse(
+        bytes: &[u8],
+        name: &str,
+        target: &Target,
+        is_copy: bool,
+    ) -> Result<Self, Error> {
         let mut place = ffi::Place::default();
-        let (raw, message) = ffi::collect(|error| {
+        let (session, message) = ffi::collect(|error| {
             let (bytes, name) = (Text::new(bytes), Text::new(name));
-            ffi::passdag_parse(bytes, name, &target.choice(), is_copy, &mut place, error)
+            // SAFETY: the session is new, and neither options nor plugins change while it is made.
+            unsafe {
+                Session::open(target.clone(), false, || {
+                    let _plugins = PLUGINS.read();
+                    ffi::passdag_parse(bytes, name, &target.choice(), is_copy, &mut place, error)
+                })
+            }
         });
-        // SAFETY: the session is new.
-        match unsafe { Session::adopt(raw, target.clone()) } {
-            Some(session) => Ok(Self::new(session)),
-            None => Err(Error::in_file(name, bytes, place, &message)),
-        }
+        session
+            .map(Self::new)
+            .ok_or_else(|| Error::in_file(name, bytes, place, &message))
+    }
+
+    /// Verifies a module just parsed from `source`, and finds a fault's place if that is text.
+    pub(super) fn verified(self, source: &[u8]) -> Result<Self, Error> {
+        let Err(fault) = self.verify() else {
+            return Ok(self);
+        };
+        let text = if is_bitcode(source) { &[] } else { source };
+        // SAFETY: the options, which the parser reads, do not change while `self` exists.
+        let place = unsafe { ffi::passdag_locate_fault(Text::new(text)) };
+        Err(Error::in_file(
+            &self.name(),
+            text,
+            place,
+            &format!("invalid IR: {fault}"),
+        ))
     }
 
     /// Works on the module of a host such as clang, from inside one of the host's module passes.
@@ -91,10 +106,9 @@ impl Module {
     ) -> Self {
         // SAFETY: the caller vouches for the pointers, and the session is new.
         let session = unsafe {
-            Session::adopt(
-                ffi::passdag_borrow_module(module, analyses, builder),
-                Target::default(),
-            )
+            Session::open(Target::default(), true, || {
+                ffi::passdag_borrow_module(module, analyses, builder)
+            })
         };
         Self::new(session.expect("borrowing cannot fail"))
     }
@@ -112,28 +126,22 @@ impl Module {
     ) -> Self {
         // SAFETY: the caller vouches for the pointers, and the session is new.
         let session = unsafe {
-            Session::adopt(
-                ffi::passdag_borrow_function(function, analyses, builder),
-                Target::default(),
-            )
+            Session::open(Target::default(), true, || {
+                ffi::passdag_borrow_function(function, analyses, builder)
+            })
         };
         Self::new(session.expect("borrowing cannot fail"))
     }
 
     pub(super) fn new(session: Rc<Session>) -> Self {
-        let mut module = Self {
-            session,
-            functions: Vec::new(),
-            unverified_text: None,
-        };
-        module.list_functions();
-        module
+        let functions = current_functions(&session);
+        Self { session, functions }
     }
 
-    /// Reads back what [`write`](Self::write) wrote for a module with this `target`. Unlike
-    /// [`read`](Self::read), it neither verifies nor adds the target's features a second time.
+    /// Reads back what [`write`](Self::write) wrote for a module with this `target`, and verifies
+    /// it. Unlike [`read`](Self::read), it does not add the target's features a second time.
     pub fn restore(bytes: &[u8], name: &str, target: &Target) -> Result<Self, Error> {
-        Self::load(bytes, name, target, true)
+        Self::parse(bytes, name, target, true)?.verified(bytes)
     }
 
     /// The name that it was read under.
@@ -191,8 +199,22 @@ impl Module {
     pub fn hash(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         hasher.write_u64(self.interface_hash());
-        for function in self.current_functions() {
+        for function in current_functions(&self.session).iter() {
             hasher.write_u64(function.hash());
+        }
+        hasher.finish()
+    }
+
+    /// As [`hash`](Self::hash), but it also sees how many local values have a name, and the first
+    /// removal of each intrinsic's declaration. Later removals stay out: some passes declare an
+    /// intrinsic at every run without using it, and a `fixpoint` with `globaldce` must settle.
+    pub(crate) fn hash_with_naming(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        hasher.write_u64(self.interface_hash());
+        // SAFETY: the session is open.
+        hasher.write_u64(unsafe { ffi::passdag_count_removed_intrinsics(self.session.raw()) });
+        for function in current_functions(&self.session).iter() {
+            hasher.write_u64(function.hash_with_naming());
         }
         hasher.finish()
     }
@@ -205,28 +227,23 @@ impl Module {
 
     /// Runs LLVM's verifier.
     pub fn verify(&self) -> Result<(), Error> {
-        let (valid, message) = ffi::collect(|error| {
-            // SAFETY: the session is alive.
-            unsafe { ffi::passdag_verify(self.session.raw(), null_mut(), error) }
-        });
-        valid.then_some(()).ok_or_else(|| Error::new(message))
-    }
-
-    /// Verifies a module just parsed, and finds a fault's place in its text.
-    pub(crate) fn verify_input(&mut self) -> Result<(), Error> {
-        let text = self.unverified_text.take().unwrap_or_default();
-        self.verify().map_err(|fault| {
-            let place = ffi::passdag_locate_fault(Text::new(&text));
-            Error::in_file(&self.name(), &text, place, &format!("invalid IR: {fault}"))
-        })
+        self.session.verify()
     }
 
     /// Writes the module. Generating code works on a copy, and leaves the module as it was.
     pub fn write(&self, format: Format, out: &mut dyn Write) -> Result<(), Error> {
+        Ok(out.write_all(&self.to_bytes(format)?)?)
+    }
+
+    /// What [`write`](Self::write) would write.
+    pub fn to_bytes(&self, format: Format) -> Result<Vec<u8>, Error> {
+        if !matches!(format, Format::Text | Format::ExactText) {
+            self.session.require_valid()?;
+        }
         let session = self.session.raw();
-        let (written, message) = ffi::collect(|error| {
-            // SAFETY: the session is alive.
-            ffi::stream(out, |out| unsafe {
+        let ((written, bytes), message) = ffi::collect(|error| {
+            // SAFETY: the session is open.
+            ffi::collect_bytes(|out| unsafe {
                 match format {
                     Format::Text => ffi::passdag_print(session, null_mut(), false, out),
                     Format::ExactText => ffi::passdag_print(session, null_mut(), true, out),
@@ -237,59 +254,61 @@ impl Module {
                 true
             })
         });
-        written?.then_some(()).ok_or_else(|| Error::new(message))
-    }
-
-    /// What [`write`](Self::write) would write.
-    pub fn to_bytes(&self, format: Format) -> Result<Vec<u8>, Error> {
-        let mut bytes = Vec::new();
-        self.write(format, &mut bytes).map(|()| bytes)
+        written.then_some(bytes).ok_or_else(|| Error::new(message))
     }
 
     /// Drops LLVM's results, and lists the functions anew, after an edit through
     /// [`raw`](Self::raw).
     pub fn edited(&mut self) {
-        self.note_change(&mut Deaf);
-    }
-
-    pub(crate) fn note_change(&mut self, observer: &mut dyn Observer) {
-        observe(Holder::Module(self), observer, |observer| {
-            // SAFETY: the session is alive.
-            unsafe { ffi::passdag_note_change(self.session.raw(), null_mut(), false, observer) }
-        });
+        let session = self.session.raw();
+        // SAFETY: the session is open.
+        unsafe { ffi::passdag_note_change(session, null_mut(), false, ffi::Observer::NONE) }
         self.list_functions();
     }
 
-    /// Ends a walk of ours over the functions.
-    pub(crate) fn end_walk(&mut self, observer: &mut dyn Observer) {
-        observe(Holder::Module(self), observer, |observer| {
-            // SAFETY: the session is alive.
-            unsafe { ffi::passdag_end_walk(self.session.raw(), observer) }
-        });
+    /// Lends `use_it` the one value that the layer above keeps with this module.
+    pub(crate) fn with_attached<A: Default + Send + 'static, T>(
+        &self,
+        use_it: impl FnOnce(&mut A) -> T,
+    ) -> T {
+        let mut attached = self.session.attached.borrow_mut();
+        let attached = attached.get_or_insert_with(|| Box::new(A::default()));
+        use_it(
+            attached
+                .downcast_mut()
+                .expect("it always has the same type"),
+        )
     }
 
     /// It does not trust the list of functions, since it may be asked in the middle of a pass.
     pub(crate) fn instruction_count(&self) -> u64 {
-        let functions = self.current_functions();
-        functions.map(|function| function.instruction_count()).sum()
+        let functions = current_functions(&self.session);
+        functions.iter().map(Function::instruction_count).sum()
     }
 
     /// Follows every step that may add or delete functions.
     pub(crate) fn list_functions(&mut self) {
-        self.functions = self.current_functions().collect();
+        self.functions = current_functions(&self.session);
     }
+}
 
-    fn current_functions(&self) -> impl Iterator<Item = Function> {
-        let next = |&raw: &LLVMValueRef| {
-            // SAFETY: `raw` is null or the function that the last call found.
-            let next = unsafe { ffi::passdag_next_function(self.session.raw(), raw) };
-            (!next.is_null()).then_some(next)
-        };
-        std::iter::successors(next(&null_mut()), next).map(|raw| {
-            // SAFETY: deleting a function takes `&mut Module`, and lists the functions anew.
-            unsafe { Function::new(&self.session, raw) }
-        })
-    }
+/// The functions that have a body now.
+fn current_functions(session: &Rc<Session>) -> FunctionList {
+    let next = |&raw: &LLVMValueRef| {
+        // SAFETY: `raw` is null or the function that the last call found.
+        let next = unsafe { ffi::passdag_next_function(session.raw(), raw) };
+        (!next.is_null()).then_some(next)
+    };
+    // SAFETY: deleting a function takes `&mut Module`, and lists the functions anew.
+    unsafe { FunctionList::new(session, std::iter::successors(next(&null_mut()), next)) }
+}
+
+/// Whether `bytes` start as bitcode does, bare or in its wrapper.
+fn is_bitcode(bytes: &[u8]) -> bool {
+    matches!(
+        bytes,
+        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..]
+    )
 }
 
 impl fmt::Display for Module {

@@ -9,17 +9,18 @@ use std::sync::Arc;
 use llvm_sys::prelude::LLVMValueRef;
 
 use super::ffi::{self, EventKind, Text};
+use super::function::{Function, FunctionList};
+use super::module::Module;
 use super::session::Session;
-use super::{Function, Module};
 
-/// A unit for which LLVM caches results.
+/// A module or a function: a unit for which LLVM caches results.
 #[derive(Clone, Copy)]
-pub enum Holder<'a> {
+pub enum IrUnit<'a> {
     Module(&'a Module),
     Function(&'a Function),
 }
 
-impl<'a> Holder<'a> {
+impl<'a> IrUnit<'a> {
     pub fn function(self) -> Option<&'a Function> {
         match self {
             Self::Module(_) => None,
@@ -32,52 +33,54 @@ impl<'a> Holder<'a> {
         self.session().take_warnings()
     }
 
-    /// The pass that last used LLVM's caches.
-    pub fn last_pass(self) -> Arc<str> {
-        self.session().last_pass.borrow().clone()
+    /// The pass that last used LLVM's caches for this unit's module.
+    pub fn last_user(self) -> Arc<str> {
+        self.session().last_user.borrow().clone()
     }
 
-    pub fn set_last_pass(self, name: &Arc<str>) {
-        self.session().last_pass.borrow_mut().clone_from(name);
+    /// The pass that last told LLVM of a change to any part of this unit's module.
+    pub fn last_changer(self) -> Arc<str> {
+        self.session().last_changer.borrow().clone()
+    }
+
+    pub fn set_last_user(self, pass: &Arc<str>) {
+        self.session().last_user.borrow_mut().clone_from(pass);
+    }
+
+    pub fn set_last_changer(self, pass: &Arc<str>) {
+        self.session().last_changer.borrow_mut().clone_from(pass);
+    }
+
+    /// Has the module verified before LLVM next works on it.
+    pub fn distrust(self) {
+        self.session().may_be_invalid.set(true);
     }
 
     pub(super) fn session(self) -> &'a Rc<Session> {
         match self {
             Self::Module(module) => &module.session,
-            Self::Function(function) => &function.session,
+            Self::Function(function) => function.session(),
         }
     }
 }
 
-/// Hears what happens inside one of LLVM's passes.
+/// Is told what happens inside one of LLVM's passes.
 pub trait Observer {
     /// Whether to call [`event`](Self::event) for more than the start of each pass.
-    fn listens(&self) -> bool;
+    fn wants_events(&self) -> bool;
 
     /// Something about the pass or analysis `name`. A loop counts as its function, and a
     /// component of the call graph as its first.
     /// The answer counts only for [`EventKind::MayRun`].
-    fn event(&mut self, kind: EventKind, name: &str, unit: Holder<'_>) -> bool;
+    fn event(&mut self, kind: EventKind, name: &str, unit: IrUnit<'_>) -> bool;
 
     /// A walk over the call graph wants the passes under `node` run on `function`.
     fn walk(&mut self, _node: usize, _function: &mut Function) {}
 }
 
-/// Hears nothing.
-pub struct Deaf;
-
-impl Observer for Deaf {
-    fn listens(&self) -> bool {
-        false
-    }
-
-    fn event(&mut self, _: EventKind, _: &str, _: Holder<'_>) -> bool {
-        true
-    }
-}
-
-struct Relay<'a> {
-    unit: Holder<'a>,
+/// What the shim's callback needs to reach an observer.
+struct Callback<'a> {
+    unit: IrUnit<'a>,
     observer: &'a mut dyn Observer,
     /// A panic must not unwind through LLVM, so it waits here until LLVM has returned.
     panic: Option<Box<dyn Any + Send>>,
@@ -85,23 +88,23 @@ struct Relay<'a> {
 
 /// Calls into the shim with a handle on `observer`, which the shim may use until it returns.
 pub(super) fn observe<T>(
-    unit: Holder<'_>,
+    unit: IrUnit<'_>,
     observer: &mut dyn Observer,
     call: impl FnOnce(ffi::Observer) -> T,
 ) -> T {
-    let listens = observer.listens();
-    let mut relay = Relay {
+    let wants_events = observer.wants_events();
+    let mut callback = Callback {
         unit,
         observer,
         panic: None,
     };
-    let context = (&raw mut relay).cast();
+    let context = (&raw mut callback).cast();
     let result = call(ffi::Observer {
         context,
-        notify,
-        listens,
+        notify: Some(notify),
+        wants_events,
     });
-    match relay.panic {
+    match callback.panic {
         Some(panic) => resume_unwind(panic),
         None => result,
     }
@@ -114,38 +117,34 @@ extern "C" fn notify(
     function: LLVMValueRef,
     node: usize,
 ) -> bool {
-    // SAFETY: `context` is the relay of the innermost `observe`. Callbacks to one relay do not
-    // nest, since every call into the shim from a callback brings a relay of its own.
-    let relay = unsafe { &mut *context.cast::<Relay>() };
-    if relay.panic.is_some() {
+    // SAFETY: `context` is that of the innermost `observe`. Calls with one context do not nest,
+    // since every call into the shim from an observer brings a context of its own.
+    let callback = unsafe { &mut *context.cast::<Callback>() };
+    if callback.panic.is_some() {
         return false;
     }
-    // SAFETY: the function is alive during the callback, and is only lent for that long.
-    let mut function =
-        (!function.is_null()).then(|| unsafe { Function::new(relay.unit.session(), function) });
-    let answer = catch_unwind(AssertUnwindSafe(|| match (kind, &mut function) {
-        (EventKind::Walk, Some(function)) => {
-            relay.observer.walk(node, function);
-            true
-        }
-        (_, Some(function)) => {
-            relay
-                .observer
-                .event(kind, &name.string(), Holder::Function(function))
-        }
-        (_, None) => match relay.unit {
-            Holder::Function(_) => relay.observer.event(kind, &name.string(), relay.unit),
-            // The running pass may have deleted functions that the caller's module still lists.
-            Holder::Module(module) => {
-                let current = Module::new(Rc::clone(&module.session));
-                relay
-                    .observer
-                    .event(kind, &name.string(), Holder::Module(&current))
+    let Callback { unit, observer, .. } = callback;
+    let answer = catch_unwind(AssertUnwindSafe(|| {
+        if !function.is_null() {
+            // SAFETY: the function is alive during the callback, and is only lent for that long.
+            let function = &mut unsafe { FunctionList::new(unit.session(), [function]) }[0];
+            if kind != EventKind::Walk {
+                return observer.event(kind, &name.string(), IrUnit::Function(function));
             }
-        },
+            observer.walk(node, function);
+            return true;
+        }
+        match *unit {
+            IrUnit::Function(_) => observer.event(kind, &name.string(), *unit),
+            // The running pass may have deleted functions that the caller's module still lists.
+            IrUnit::Module(module) => {
+                let current = Module::new(Rc::clone(&module.session));
+                observer.event(kind, &name.string(), IrUnit::Module(&current))
+            }
+        }
     }));
     answer.unwrap_or_else(|panic| {
-        relay.panic = Some(panic);
+        callback.panic = Some(panic);
         false
     })
 }

@@ -8,8 +8,8 @@ use std::ffi::{c_char, c_void};
 
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMTypeRef, LLVMValueRef};
 
-use super::Function;
 use super::ffi::{self, Text};
+use super::function::Function;
 
 /// What an instruction does besides giving a value.
 #[repr(C)]
@@ -109,5 +109,5 @@ pub unsafe fn remark(at: LLVMValueRef, pass: &'static std::ffi::CStr, done: bool
 /// The vector unit that a function is compiled for.
 pub fn vector_unit(function: &Function) -> VectorUnit {
     // SAFETY: the session and the function are alive.
-    unsafe { passdag_vector_unit(function.session.raw(), function.raw()) }
+    unsafe { passdag_vector_unit(function.session().raw(), function.raw()) }
 }

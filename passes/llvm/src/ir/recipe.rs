@@ -1,12 +1,16 @@
 //! LLVM's pass objects, which can be called one at a time.
 
 use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
+use super::error::Error;
 use super::ffi::{self, NodeKind, Outcome, Text};
-use super::observer::{Holder, Observer, observe};
-use super::session::Session;
-use super::{Error, Function, Module};
+use super::function::Function;
+use super::locks::PLUGINS;
+use super::module::Module;
+use super::observer::{IrUnit, Observer, observe};
+use super::session::{Objects, Session};
 
 /// A pipeline's text, and the tree of passes that LLVM builds for it.
 ///
@@ -28,12 +32,9 @@ pub struct Node {
     pub spelling: String,
     /// Whether it runs even on `optnone` functions.
     pub required: bool,
-    /// For a walk over functions, whether each one's results are dropped after its turn.
+    /// For a walk over functions, whether each one's results are dropped after its visit.
     pub eagerly_invalidates: bool,
 }
-
-/// The objects of one recipe for one module. The session owns them, and drops them before itself.
-pub(super) struct Objects(*mut ffi::Pipeline);
 
 impl Recipe {
     /// Has LLVM build `text`, in `opt`'s syntax, for the target of `module`.
@@ -71,9 +72,11 @@ impl Recipe {
         module: &mut Module,
         observer: &mut dyn Observer,
     ) -> Result<Outcome, Error> {
-        let outcome = self.call(node, Holder::Module(module), observer);
+        let call = AssertUnwindSafe(|| self.call(node, IrUnit::Module(module), observer));
+        let outcome = catch_unwind(call);
+        // The pass may have deleted functions, also if an observer panicked on the way.
         module.list_functions();
-        outcome
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// Calls a function pass, or a walk over loops.
@@ -83,13 +86,13 @@ impl Recipe {
         function: &mut Function,
         observer: &mut dyn Observer,
     ) -> Result<Outcome, Error> {
-        self.call(node, Holder::Function(function), observer)
+        self.call(node, IrUnit::Function(function), observer)
     }
 
     /// Calls a `require<...>`, which changes nothing, on a function or else on the module.
     pub fn require(
         self: &Arc<Self>,
-        unit: Holder<'_>,
+        unit: IrUnit<'_>,
         observer: &mut dyn Observer,
     ) -> Result<(), Error> {
         let node = self.nodes.len() - 1;
@@ -100,7 +103,7 @@ impl Recipe {
     fn call(
         self: &Arc<Self>,
         node: usize,
-        unit: Holder<'_>,
+        unit: IrUnit<'_>,
         observer: &mut dyn Observer,
     ) -> Result<Outcome, Error> {
         let (session, function) = (unit.session(), unit.function());
@@ -109,6 +112,7 @@ impl Recipe {
             NodeKind::FunctionPass | NodeKind::Loops => assert!(function.is_some()),
             NodeKind::Functions | NodeKind::Nested => unreachable!("such a node has no object"),
         }
+        session.require_valid()?;
         let (raw, objects) = (session.raw(), self.objects(session)?);
         let (outcome, message) = observe(unit, observer, |observer| {
             // SAFETY: the objects are this session's, and live as long as `self`. The node is a
@@ -152,25 +156,19 @@ impl Recipe {
 
 impl Objects {
     fn build(session: &Session, text: &str) -> Result<Self, Error> {
-        let (raw, message) = ffi::collect(|error| {
-            // SAFETY: the session is alive.
-            unsafe { ffi::passdag_expand(session.raw(), Text::new(text), error) }
+        let _plugins = PLUGINS.read();
+        let (objects, message) = ffi::collect(|error| {
+            // SAFETY: the session is open, and the callers keep the objects in it or drop them.
+            unsafe { Self::adopt(ffi::passdag_expand(session.raw(), Text::new(text), error)) }
         });
-        if raw.is_null() {
-            return Err(Error::new(message));
-        }
-        Ok(Self(raw))
-    }
-
-    pub fn raw(&self) -> *mut ffi::Pipeline {
-        self.0
+        objects.ok_or_else(|| Error::new(message))
     }
 
     fn nodes(&self) -> Vec<Node> {
         let mut nodes = Vec::new();
         let mut view = MaybeUninit::uninit();
         // SAFETY: the objects are alive, and the view is room for the answer.
-        while unsafe { ffi::passdag_node(self.0, nodes.len(), view.as_mut_ptr()) } {
+        while unsafe { ffi::passdag_node(self.raw(), nodes.len(), view.as_mut_ptr()) } {
             // SAFETY: the call has just filled it in.
             let view = unsafe { view.assume_init_ref() };
             nodes.push(Node {
@@ -182,12 +180,5 @@ impl Objects {
             });
         }
         nodes
-    }
-}
-
-impl Drop for Objects {
-    fn drop(&mut self) {
-        // SAFETY: this is their only owner, and their session is still alive.
-        unsafe { ffi::passdag_free_pipeline(self.0) }
     }
 }

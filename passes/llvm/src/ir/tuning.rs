@@ -5,8 +5,11 @@ use std::ffi::{c_uint, c_void};
 
 use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 
+use super::error::Error;
 use super::ffi::{self, Sink, Text};
-use super::{Error, Format, Function, Module, Target};
+use super::function::Function;
+use super::module::{Format, Module};
+use super::target::Target;
 
 /// More than LLVM's highest opcode.
 const OPCODES: usize = 128;
@@ -82,7 +85,7 @@ impl Module {
             .iter()
             .rposition(|&byte| byte == 0)
             .ok_or_else(damaged)?;
-        let module = Self::restore(&rest[..end], name, target)?;
+        let module = Self::parse(&rest[..end], name, target, true)?;
         let (read, message) = ffi::collect(|error| {
             // SAFETY: the module is alive, and no analysis has seen its attributes yet.
             unsafe { passdag_read_intrinsics(module.raw(), Text::new(&rest[end + 1..]), error) }
@@ -90,6 +93,7 @@ impl Module {
         if !read {
             return Err(Error::new(message));
         }
+        let module = module.verified(&rest[..end])?;
         if has_summary != 0 {
             // SAFETY: the module is alive, and owns its manager.
             unsafe { passdag_require_profile_summary(module.raw_analyses(), module.raw()) }

@@ -2,7 +2,7 @@
 
 use passdag::{Context, Result, Transform, register};
 
-use crate::Function;
+use crate::ir::Function;
 
 /// `helloworld`. LLVM's pass of that name is `llvm-helloworld`.
 pub struct HelloWorld;

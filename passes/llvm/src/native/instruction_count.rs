@@ -4,7 +4,7 @@
 
 use passdag::{Analysis, Deps, Result, Scope, register};
 
-use crate::{Function, Module};
+use crate::ir::{Function, Module};
 
 /// `instruction-count`.
 pub struct InstructionCount;

@@ -3,9 +3,9 @@
 
 use passdag::{Analysis, Result, Scope, register};
 
-use crate::Module;
-use crate::ir::Holder;
-use crate::provider::relay::forward_warnings;
+use crate::ir::IrUnit;
+use crate::ir::Module;
+use crate::relay::forward_warnings;
 
 /// `object-size`.
 pub struct ObjectSize;
@@ -21,7 +21,7 @@ impl Analysis for ObjectSize {
             .verify()
             .map_err(|fault| format!("an earlier pass left invalid IR: {fault}"))?;
         let size = module.object_size();
-        forward_warnings(Holder::Module(module), cx);
+        forward_warnings(IrUnit::Module(module), cx);
         Ok(size?)
     }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use passdag::{Analysis, Bump, Deps, Result, Scope, register};
 
-use crate::{Function, Module};
+use crate::ir::{Function, Module};
 
 type Counts<'h> = &'h [(&'h str, u64)];
 

@@ -6,8 +6,8 @@ use passdag::bumpalo::collections::Vec;
 use passdag::{Analysis, Deps, Result, Scope, register};
 use passdag_cfg::{Access, Block, Cfg, UseDef, Var};
 
-use super::Liveness;
-use crate::Function;
+use super::flow::Liveness;
+use crate::ir::Function;
 
 /// `reg-pressure`.
 pub struct RegPressure;

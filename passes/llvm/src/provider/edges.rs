@@ -2,7 +2,7 @@
 
 use passdag::{Deps, Edge};
 
-use super::catalog;
+use crate::catalog;
 
 /// Each pass, and what must run before it.
 pub const NEEDS: &[(&str, &str)] = &[
@@ -82,5 +82,5 @@ pub fn declare_observed(name: &str, deps: &mut Deps) {
 /// Whether the pass can be skipped where it is known to change nothing. Nothing is known of a
 /// plugin's.
 pub fn is_pure(name: &str) -> bool {
-    catalog::named(name).next().is_some() && !OBSERVERS.iter().any(|start| name.starts_with(start))
+    catalog::contains(name) && !OBSERVERS.iter().any(|start| name.starts_with(start))
 }

@@ -9,7 +9,9 @@ use std::sync::OnceLock;
 use passdag::{Element, Outcome, Role};
 use rustc_hash::FxHashSet;
 
-use super::{catalog, edges};
+use super::edges;
+use super::spelling::{self, conventional, head, spelling};
+use crate::catalog;
 
 /// The most bytes that unrolling one `fixpoint` may give.
 const MAX_UNROLLED: usize = 1 << 20;
@@ -25,7 +27,7 @@ pub fn group_for_opt(plan: &str, outcome: &Outcome) -> String {
     };
     let mut parts = Vec::new();
     for element in &elements {
-        let written = writer.element(element);
+        let written = writer.element(element, false);
         parts.extend(writer.ahead.drain(..).chain(written));
     }
     match &parts[..] {
@@ -42,46 +44,55 @@ struct Writer {
 }
 
 impl Writer {
-    fn element(&mut self, element: &Element) -> Vec<String> {
-        let name = element.name();
+    fn element(&mut self, element: &Element, in_loop: bool) -> Vec<String> {
         let Some(nested) = element.nested() else {
-            return self.pass(element);
+            return self.pass(element, in_loop);
         };
-        let body: Vec<String> = nested.iter().flat_map(|e| self.element(e)).collect();
+        let name = conventional(element.name());
+        let in_loop = in_loop || name.starts_with("loop");
+        let body: Vec<String> = nested
+            .iter()
+            .flat_map(|e| self.element(e, in_loop))
+            .collect();
         let size: usize = body.iter().map(String::len).sum();
-        match name {
+        match &*name {
             _ if body.is_empty() => body,
             "fixpoint" if size * self.rounds <= MAX_UNROLLED => {
                 std::iter::repeat_n(body, self.rounds).flatten().collect()
             }
-            _ => vec![format!("{}({})", super::head(element), body.join(","))],
+            "loop" if nested.iter().any(needs_memory_ssa) => {
+                vec![format!("loop-mssa({})", body.join(","))]
+            }
+            _ => vec![format!("{}({})", head(element), body.join(","))],
         }
     }
 
-    fn pass(&mut self, element: &Element) -> Vec<String> {
-        let name = element.name();
+    fn pass(&mut self, element: &Element, in_loop: bool) -> Vec<String> {
+        let name = &*spelling::name(element);
         let printed = element.params().filter(|_| name == "print");
-        if observers().contains(printed.unwrap_or(name)) {
+        if observers().contains(&conventional(printed.unwrap_or(name))) {
             return Vec::new();
         }
         let mut written = Vec::new();
         for (_, needed) in edges::NEEDS.iter().filter(|(pass, _)| *pass == name) {
-            match is_analysis(needed) {
+            match catalog::is_analysis(needed) {
                 true => self.ahead.push(format!("require<{needed}>")),
                 false => written.push((*needed).to_owned()),
             }
         }
-        written.push(match is_analysis(name) {
-            true => format!("require<{name}>"),
-            false if name == catalog::HELLO.0 => catalog::HELLO.1.to_owned(),
-            false => element.to_string(),
+        written.push(match spelling(element) {
+            _ if catalog::is_analysis(name) => format!("require<{name}>"),
+            // The function pipelines of a `cgscc(...)` are in a plan's text as they were written.
+            text if !in_loop && needs_memory_ssa(element) => format!("loop-mssa({text})"),
+            text => text,
         });
         written
     }
 }
 
-fn is_analysis(name: &str) -> bool {
-    catalog::named(name).next().is_some() && catalog::named(name).all(|entry| entry.is_analysis)
+/// Whether `opt` aborts on the element unless its adaptor is `loop-mssa`.
+fn needs_memory_ssa(element: &Element) -> bool {
+    matches!(&*spelling::name(element), "licm" | "lnicm")
 }
 
 /// The passes of ours that leave the IR alone.
@@ -90,7 +101,7 @@ fn observers() -> &'static FxHashSet<String> {
     NAMES.get_or_init(|| {
         let passes = passdag::passes().into_iter().filter(|pass| {
             let is_writer = pass.name == catalog::HELLO.1 || pass.name.starts_with("write-");
-            is_writer || pass.role == Role::Analysis && catalog::named(&pass.name).next().is_none()
+            is_writer || pass.role == Role::Analysis && !catalog::contains(&pass.name)
         });
         passes.map(|pass| pass.name).collect()
     })

@@ -6,10 +6,10 @@ use passdag::{
     Analysis, Context, Definition, Deps, Error, ErrorKind, Pipeline, Result, Scope, Transform,
 };
 
-use super::relay::{Relay, State, forward_warnings};
-use super::{catalog, edges};
-use crate::ir::{EventKind, Holder, NodeKind, Observer, Outcome, Recipe};
-use crate::{Function, Module};
+use super::edges;
+use crate::catalog;
+use crate::ir::{self, EventKind, Function, IrUnit, Module, NodeKind, Observer, Outcome, Recipe};
+use crate::relay::{Relay, State, forward_warnings};
 
 /// The pass at `index` of the recipe. A walk over the call graph runs `bodies` in its [`walks`].
 pub fn transform(recipe: &Arc<Recipe>, index: usize, bodies: Vec<Pipeline>) -> Definition {
@@ -48,7 +48,7 @@ pub fn analysis(name: &str, recipe: Arc<Recipe>) -> Definition {
 /// The last step of a `function<eager-inv>(...)`.
 pub fn eager_invalidation() -> Definition {
     Definition::transform(EagerInvalidation::NAME, EagerInvalidation)
-        .described("Drops LLVM's results for a function when its turn is over")
+        .described("Drops LLVM's results for a function when the walk leaves it")
 }
 
 /// What passes over modules and over functions have in common.
@@ -79,8 +79,9 @@ impl Object {
         self.recipe.nodes()[self.index].kind
     }
 
-    /// Whether the manager's gate decides for the loop pass inside, once for each function.
-    fn stands_in(&self) -> bool {
+    /// Whether this is an adaptor round one loop pass. The manager then reports that pass, and asks
+    /// its gate about it, once for each function and not for each loop.
+    fn is_single_loop_pass(&self) -> bool {
         self.kind() == NodeKind::Loops && self.only_child.is_some()
     }
 
@@ -91,11 +92,8 @@ impl Object {
         if self.kind() == NodeKind::Loops {
             edges::declare_loop_forms(deps);
         }
-        let gated = self
-            .only_child
-            .filter(|_| self.stands_in())
-            .unwrap_or(self.index);
-        if nodes[gated].required {
+        // An adaptor is required, but one round a single pass can be skipped if that pass can.
+        if nodes[self.only_child.unwrap_or(self.index)].required {
             deps.required();
         }
 
@@ -118,19 +116,28 @@ impl Object {
 
     fn conclude(
         &self,
-        outcome: Result<Outcome, crate::Error>,
+        outcome: Result<Outcome, ir::Error>,
         state: State,
-        unit: Holder<'_>,
+        unit: IrUnit<'_>,
         cx: &Context,
     ) -> Result<bool> {
-        unit.set_last_pass(&self.name);
+        unit.set_last_user(&self.name);
+        // It is LLVM's way to test a verifier.
+        if &*self.name == "trigger-verifier-error" {
+            unit.distrust();
+        }
         forward_warnings(unit, cx);
         state.error.map_or(Ok(()), Err)?;
         let changed = outcome? == Outcome::Changed;
+        if changed {
+            unit.set_last_changer(state.last_changer.as_ref().unwrap_or(&self.name));
+        }
         if cx.is_checking() {
             match unit {
-                Holder::Module(module) => module.functions().iter().try_for_each(audit)?,
-                Holder::Function(function) => audit(function)?,
+                IrUnit::Module(module) => {
+                    module.functions().iter().try_for_each(check_preserved)?
+                }
+                IrUnit::Function(function) => check_preserved(function)?,
             }
         }
         Ok(changed)
@@ -138,7 +145,7 @@ impl Object {
 }
 
 /// Fails if the pass that has just run left LLVM a wrong result for `function`.
-fn audit(function: &Function) -> Result<()> {
+fn check_preserved(function: &Function) -> Result<()> {
     function.stale_analysis().map_or(Ok(()), |name| {
         let unit = function.name();
         let claim =
@@ -159,10 +166,13 @@ impl Transform for OnFunction {
     fn run(&self, function: &mut Function, cx: &mut Context) -> Result<bool> {
         let (object, mut state) = (&self.0, State::default());
         let attributes = function.attributes();
-        let relay =
-            &mut Relay::new(cx, object.name.clone(), &mut state).standing_in(object.stands_in());
+        // This pass never reports a change, since no analysis depends on the names that it gives.
+        let unnamed = (&*object.name == "instnamer").then(|| function.hash_with_naming());
+        let relay = &mut Relay::new(cx, object.name.clone(), &mut state)
+            .replacing_namesake(object.is_single_loop_pass());
         let outcome = object.recipe.run_on_function(object.index, function, relay);
-        let changed = object.conclude(outcome, state, Holder::Function(function), cx)?;
+        let changed = object.conclude(outcome, state, IrUnit::Function(function), cx)?
+            || unnamed.is_some_and(|before| function.hash_with_naming() != before);
         if function.attributes() == attributes {
             return Ok(changed);
         }
@@ -197,7 +207,7 @@ impl Transform for OnModule {
         let outcome = object
             .recipe
             .run_on_module(object.index, module, &mut walker);
-        object.conclude(outcome, walker.state, Holder::Module(module), cx)
+        object.conclude(outcome, walker.state, IrUnit::Module(module), cx)
     }
 }
 
@@ -209,11 +219,11 @@ struct Walker<'a> {
 }
 
 impl Observer for Walker<'_> {
-    fn listens(&self) -> bool {
+    fn wants_events(&self) -> bool {
         self.cx.is_watched()
     }
 
-    fn event(&mut self, kind: EventKind, name: &str, unit: Holder<'_>) -> bool {
+    fn event(&mut self, kind: EventKind, name: &str, unit: IrUnit<'_>) -> bool {
         Relay::new(self.cx, self.object.name.clone(), &mut self.state).event(kind, name, unit)
     }
 
@@ -221,9 +231,17 @@ impl Observer for Walker<'_> {
         let body = walks(&self.object.recipe, self.object.index)
             .take_while(|&walk| walk < node)
             .count();
-        if self.state.error.is_none() {
-            self.state.error = self.cx.walk(body, function).err();
+        if self.state.error.is_some() {
+            return;
         }
+        // What LLVM drops next, it drops because of the body.
+        match self.cx.walk(body, function) {
+            Err(error) => self.state.error = Some(error),
+            Ok(true) => self.state.last_changer = Some(IrUnit::Function(function).last_changer()),
+            Ok(false) => {}
+        }
+        let is_eager = self.object.recipe.nodes()[node].eagerly_invalidates;
+        self.state.eager_invalidation = is_eager.then(|| EagerInvalidation::NAME.into());
     }
 }
 
@@ -241,7 +259,7 @@ impl Transform for EagerInvalidation {
     }
 
     fn run(&self, function: &mut Function, cx: &mut Context) -> Result<bool> {
-        function.end_turn(
+        function.end_visit(
             true,
             &mut Relay::new(cx, Self::NAME.into(), &mut State::default()),
         );
@@ -256,12 +274,12 @@ struct Required {
 }
 
 impl Required {
-    fn run(&self, unit: Holder<'_>, cx: &Context) -> Result<()> {
+    fn run(&self, unit: IrUnit<'_>, cx: &Context) -> Result<()> {
         let mut state = State::default();
-        unit.set_last_pass(&self.name);
+        unit.set_last_user(&self.name);
         self.recipe.require(
             unit,
-            &mut Relay::new(cx, self.name.clone(), &mut state).standing_in(true),
+            &mut Relay::new(cx, self.name.clone(), &mut state).replacing_namesake(true),
         )?;
         state.error.map_or(Ok(()), Err)
     }
@@ -280,7 +298,7 @@ macro_rules! analysis_of {
             }
 
             fn run(&self, unit: &$unit, cx: &Scope<'_, Self>) -> Result<()> {
-                self.0.run(Holder::$unit(unit), cx)
+                self.0.run(IrUnit::$unit(unit), cx)
             }
         }
     };

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use passdag::{Definition, Pipeline};
 
-use super::{catalog, pass};
-use crate::Function;
-use crate::ir::{NodeKind, Recipe};
+use super::pass;
+use crate::catalog;
+use crate::ir::{Function, NodeKind, Recipe};
 
 /// Whether LLVM expands this name into many passes.
 pub fn is_pipeline(name: &str) -> bool {
@@ -39,7 +39,7 @@ pub fn of_element(recipe: &Arc<Recipe>, text: &str) -> Pipeline {
     }
 }
 
-/// `body` as a walk of its own. An eager walk drops LLVM's results after each function's turn.
+/// `body` as a walk of its own. An eager walk drops LLVM's results after each function's visit.
 pub fn over_functions(body: Pipeline, eager: bool) -> Pipeline {
     let body = if eager {
         body.then(pass::eager_invalidation())

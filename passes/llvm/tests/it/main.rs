@@ -4,6 +4,7 @@
 mod hashes;
 mod native;
 mod provider;
+mod soundness;
 
 use std::cell::RefCell;
 use std::rc::Rc;

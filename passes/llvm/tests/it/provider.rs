@@ -1,7 +1,7 @@
 //! How LLVM's passes are planned, run and reported.
 
 use expect_test::expect;
-use passdag::{Edge, Manager, Retention};
+use passdag::{Edge, Manager, Retention, Skipping};
 use passdag_llvm::Module;
 
 use super::{SUM, events, module, text_of};
@@ -215,6 +215,87 @@ fn other_spellings_and_other_targets_passes_are_known() {
         "default<O2>,function(early-cse<memssa>),print-callgraph,function(amdgpu-promote-alloca)"
     ]
     .assert_eq(&plan.text);
+}
+
+#[test]
+fn names_are_read_in_one_way_at_every_depth() {
+    let mut planner = Manager::planner::<Module>();
+    for (typed, usual) in [
+        (
+            "loop(LICM,Loop_Rotate<No_Header_Duplication>)",
+            "loop(licm,loop-rotate<no-header-duplication>)",
+        ),
+        (
+            "LOOP_MSSA(loop(IndVars),Require<IV_Users>)",
+            "loop-mssa(loop(indvars),require<iv-users>)",
+        ),
+        ("loop(ddg)", "loop(require<ddg>)"),
+        ("cgscc(function_attrs)", "cgscc(function-attrs)"),
+        (
+            "CGSCC(Devirt<2>(Inline<ONLY_MANDATORY>,FUNCTION<Eager_Inv>(gvn)))",
+            "cgscc(devirt<2>(inline<only-mandatory>,function<eager-inv>(gvn)))",
+        ),
+        (
+            "Require<DomTree>,invalidate<ALL>,print<Loops>",
+            "require<domtree>,invalidate<all>,print<loops>",
+        ),
+    ] {
+        assert_eq!(planner.plan(typed).unwrap(), planner.plan(usual).unwrap());
+    }
+    for (typed, message) in [
+        ("loop(GVN)", "`gvn` runs on a function"),
+        ("loop(LICM<fast>)", "`licm` has no parameter `fast`"),
+        (
+            "cgscc(Function_Attrs<fast>)",
+            "`function-attrs` has no parameter `fast`",
+        ),
+        (
+            "loop(fixpoint(licm))",
+            "`fixpoint(...)` cannot run inside `loop(...)`",
+        ),
+    ] {
+        let error = planner.plan(typed).unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn what_llvm_drops_inside_an_adaptor_names_the_pass_that_made_the_change() {
+    let blamed = |pipeline: &str, unit: &str| {
+        let log = events(&mut Manager::new(module(SUM)), pipeline, unit);
+        let drops = log.lines().filter(|line| line.starts_with("invalidate"));
+        // The two forms are the manager's own records, which its step drops.
+        let drops =
+            drops.filter(|line| !line.contains("loop-simplify (") && !line.contains("lcssa ("));
+        let mut causes: Vec<_> = drops.map(|line| line.split_once('(').unwrap().1).collect();
+        causes.dedup();
+        causes.join(" ")
+    };
+    let inlining = "require<domtree>,cgscc(inline,no-op-cgscc,function(no-op-function))";
+    assert_eq!(blamed(inlining, "caller"), "changed by inline)");
+    let eager = "cgscc(no-op-cgscc,function<eager-inv>(require<domtree>))";
+    assert_eq!(blamed(eager, "sum"), "changed by eager-inv)");
+    let looping = "require<postdomtree>,loop(licm,no-op-loop)";
+    assert_eq!(blamed(looping, "sum"), "changed by licm)");
+    let walking = "require<callgraph>,function(licm,no-op-function)";
+    assert_eq!(blamed(walking, "test.ll"), "changed by licm)");
+}
+
+#[test]
+fn naming_values_and_removing_declarations_are_changes() {
+    let text = "declare void @llvm.trap()\ndefine i32 @f(i32) {\n ret i32 %0\n}";
+    for skipping in [Skipping::Never, Skipping::Always] {
+        let mut manager = Manager::new(module(text));
+        manager.set_skipping(skipping);
+        for pass in ["instnamer", "strip", "globaldce"] {
+            let before = text_of(&manager);
+            assert!(manager.run(pass).unwrap().changed, "{pass}");
+            assert_ne!(text_of(&manager), before);
+        }
+        assert!(!manager.run("globaldce").unwrap().changed);
+        manager.run("instnamer").unwrap();
+        assert!(!manager.run("instnamer").unwrap().changed);
+    }
 }
 
 #[test]

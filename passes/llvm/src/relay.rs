@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use passdag::{Cause, Context, Error, ErrorKind, Foreign, Result, Role};
 
-use super::catalog;
-use crate::Function;
-use crate::ir::{EventKind, Holder, Observer};
+use crate::catalog;
+use crate::ir::{EventKind, Function, IrUnit, Observer};
 
 /// Calls `$body` with `$unit` as the module or function that it holds.
 macro_rules! on_unit {
     ($unit:ident => $body:expr) => {
         match $unit {
-            Holder::Module($unit) => $body,
-            Holder::Function($unit) => $body,
+            IrUnit::Module($unit) => $body,
+            IrUnit::Function($unit) => $body,
         }
     };
 }
@@ -21,10 +20,11 @@ macro_rules! on_unit {
 /// Turns LLVM's nested passes and analyses into foreign events, and asks the gate about them.
 pub struct Relay<'a> {
     cx: &'a Context,
-    /// The pass of ours that is running, which is to blame for what LLVM drops.
+    /// The pass of ours that is running, which is to blame for what LLVM drops unless a pass
+    /// inside it is.
     pass: Arc<str>,
-    /// Whether that pass stands for LLVM's of the same name, which then needs no events of its own.
-    stands_in: bool,
+    /// Whether the manager reports that pass in place of LLVM's of the same name.
+    replaces_namesake: bool,
     state: &'a mut State,
 }
 
@@ -35,6 +35,14 @@ pub struct State {
     entered: bool,
     /// While claims are checked: the function's hash before the loop pass that is running.
     hash_before: Option<u64>,
+    /// The nested passes that have started and not ended, the innermost last.
+    running: Vec<Arc<str>>,
+    /// The nested pass that last changed the IR. LLVM drops some results only after a pass has
+    /// ended, and those of an enclosing unit only when its adaptor ends.
+    pub last_changer: Option<Arc<str>>,
+    /// The name to blame from the end of an eager walk's visit until the next pass starts. Such a
+    /// walk drops the function's results whether or not anything changed.
+    pub eager_invalidation: Option<Arc<str>>,
     /// LLVM cannot be stopped midway, so the first error waits here.
     pub error: Option<Error>,
 }
@@ -44,17 +52,20 @@ impl<'a> Relay<'a> {
         Self {
             cx,
             pass,
-            stands_in: false,
+            replaces_namesake: false,
             state,
         }
     }
 
     #[must_use]
-    pub fn standing_in(self, stands_in: bool) -> Self {
-        Self { stands_in, ..self }
+    pub fn replacing_namesake(self, replaces_namesake: bool) -> Self {
+        Self {
+            replaces_namesake,
+            ..self
+        }
     }
 
-    fn report(&mut self, kind: EventKind, name: &str, unit: Holder<'_>) -> Result<bool> {
+    fn report(&mut self, kind: EventKind, name: &str, unit: IrUnit<'_>) -> Result<bool> {
         let (cx, pass) = (self.cx, Foreign::new(name, Role::Transform));
         match kind {
             EventKind::MayRun => {
@@ -65,12 +76,17 @@ impl<'a> Relay<'a> {
                 if !std::mem::take(&mut self.state.entered) {
                     on_unit!(unit => cx.enter_foreign(pass.required(), unit))?;
                 }
+                self.state.eager_invalidation = None;
+                self.state.running.push(name.into());
                 let is_checked =
                     cx.is_checking() && catalog::named(name).any(|entry| entry.level == "loop");
                 self.state.hash_before = unit.function().filter(|_| is_checked).map(Function::hash);
             }
             EventKind::PassChanged | EventKind::PassUnchanged => {
                 let changed = kind == EventKind::PassChanged;
+                if let Some(pass) = self.state.running.pop().filter(|_| changed) {
+                    self.state.last_changer = Some(pass);
+                }
                 on_unit!(unit => cx.leave_foreign(changed, unit))?;
                 if let Some((before, function)) = self.state.hash_before.take().zip(unit.function())
                     && !changed
@@ -87,7 +103,15 @@ impl<'a> Relay<'a> {
             }
             EventKind::AnalysisFinished => on_unit!(unit => cx.leave_foreign(false, unit))?,
             EventKind::Invalidated => {
-                on_unit!(unit => cx.foreign_invalidated(name, unit, Cause::ChangedBy(self.pass.clone())));
+                let state = &self.state;
+                let eager = unit.function().and(state.eager_invalidation.as_ref());
+                let nested = state
+                    .running
+                    .last()
+                    .or(eager)
+                    .or(state.last_changer.as_ref());
+                let cause = Cause::ChangedBy(nested.unwrap_or(&self.pass).clone());
+                on_unit!(unit => cx.foreign_invalidated(name, unit, cause));
             }
             EventKind::Freed => {
                 on_unit!(unit => cx.foreign_freed(name, unit, Cause::LastUse(self.pass.clone())));
@@ -99,16 +123,16 @@ impl<'a> Relay<'a> {
 }
 
 impl Observer for Relay<'_> {
-    fn listens(&self) -> bool {
+    fn wants_events(&self) -> bool {
         self.cx.is_watched() || self.cx.is_checking()
     }
 
-    fn event(&mut self, kind: EventKind, name: &str, unit: Holder<'_>) -> bool {
+    fn event(&mut self, kind: EventKind, name: &str, unit: IrUnit<'_>) -> bool {
         if self.state.error.is_some() {
             return false;
         }
         let is_drop = matches!(kind, EventKind::Invalidated | EventKind::Freed);
-        if self.stands_in && !is_drop && *name == *self.pass {
+        if self.replaces_namesake && !is_drop && *name == *self.pass {
             return true;
         }
         self.report(kind, name, unit).unwrap_or_else(|error| {
@@ -119,7 +143,7 @@ impl Observer for Relay<'_> {
 }
 
 /// Sends LLVM's warnings and remarks to the sink.
-pub fn forward_warnings(unit: Holder<'_>, cx: &Context) {
+pub fn forward_warnings(unit: IrUnit<'_>, cx: &Context) {
     for (is_warning, text) in unit.take_warnings() {
         if is_warning {
             cx.warn(text)

@@ -2,12 +2,12 @@
 
 use passdag::{Element, Error, suggestion};
 
-use super::catalog;
-use crate::ir;
+use super::spelling::{self, conventional, key};
+use crate::{catalog, ir};
 
 /// Why LLVM refused `element`, or `None` if the name is not LLVM's at all.
 pub fn about(element: &Element, refusal: &ir::Error) -> Option<Error> {
-    let (name, params) = (element.name(), element.params().unwrap_or(""));
+    let (name, params) = (&*spelling::name(element), element.params().unwrap_or(""));
     match name {
         "require" | "invalidate" => return Some(unknown_analysis(element, params)),
         "print" => return unprintable(element, params),
@@ -26,8 +26,9 @@ pub fn about(element: &Element, refusal: &ir::Error) -> Option<Error> {
         .copied()
         .collect();
     let keys = || listed.iter().map(|param| key(param));
-    let unknown = (params.split(';').map(key))
-        .find(|given| !given.is_empty() && !keys().any(|known| known.eq_ignore_ascii_case(given)));
+    let unknown = (params.split(';').map(key)).find(|given| {
+        !given.is_empty() && !keys().any(|known| conventional(known) == conventional(given))
+    });
     Some(match unknown {
         Some(given) if listed.is_empty() => element.param_error(
             given,
@@ -49,7 +50,7 @@ pub fn about(element: &Element, refusal: &ir::Error) -> Option<Error> {
 
 /// Why LLVM refused `element` inside `loop(...)`.
 pub fn about_loop_pass(element: &Element, refusal: &ir::Error) -> Error {
-    let name = element.name();
+    let name = conventional(element.name());
     let all = passdag::passes();
     let levels: Vec<&str> = all
         .iter()
@@ -61,6 +62,11 @@ pub fn about_loop_pass(element: &Element, refusal: &ir::Error) -> Error {
             "`{name}` runs on a {level}, so it cannot run inside `loop(...)`"
         ));
     }
+    if element.nested().is_some()
+        && ["fixpoint", "run", "function", "cgscc", "module"].contains(&&*name)
+    {
+        return element.error(format!("`{name}(...)` cannot run inside `loop(...)`"));
+    }
     about(element, refusal).unwrap_or_else(|| {
         let loop_passes = all
             .iter()
@@ -68,22 +74,9 @@ pub fn about_loop_pass(element: &Element, refusal: &ir::Error) -> Error {
             .map(|pass| &*pass.name);
         element.error(format!(
             "unknown pass `{name}`{}",
-            suggestion(name, loop_passes)
+            suggestion(&name, loop_passes)
         ))
     })
-}
-
-/// `params`, with each key that LLVM lists for the pass in LLVM's letter case.
-pub fn in_listed_case(name: &str, params: &str) -> String {
-    let respell = |param: &str| {
-        let given = key(param);
-        let mut listed = catalog::named(name)
-            .flat_map(|entry| &entry.params)
-            .map(|param| key(param));
-        let known = listed.find(|known| known.eq_ignore_ascii_case(given));
-        format!("{}{}", known.unwrap_or(given), &param[given.len()..])
-    };
-    params.split(';').map(respell).collect::<Vec<_>>().join(";")
 }
 
 fn unknown_analysis(element: &Element, subject: &str) -> Error {
@@ -96,8 +89,4 @@ fn unprintable(element: &Element, subject: &str) -> Option<Error> {
     let is_analysis = catalog::named(subject).any(|entry| entry.is_analysis);
     is_analysis
         .then(|| element.param_error(subject, format!("LLVM has no way to print `{subject}`")))
-}
-
-fn key(param: &str) -> &str {
-    param.split('=').next().unwrap_or(param)
 }

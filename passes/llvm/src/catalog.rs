@@ -10,7 +10,7 @@ use crate::ir;
 pub const HELLO: (&str, &str) = ("llvm-helloworld", "helloworld");
 
 /// They belong to code generation, and crash on IR that has no machine code.
-const MACHINE_ONLY: [&str; 4] = [
+pub const MACHINE_ONLY: [&str; 4] = [
     "bb-sections-profile-reader",
     "free-machine-function",
     "gc-function",
@@ -37,7 +37,24 @@ pub fn entries() -> &'static [Entry] {
 
 /// The entries of this name.
 pub fn named(name: &str) -> impl Iterator<Item = &'static Entry> {
-    entries().iter().filter(move |entry| entry.name == name)
+    static BY_NAME: LazyLock<FxHashMap<&str, Vec<&Entry>>> = LazyLock::new(|| {
+        let mut by_name = FxHashMap::<_, Vec<_>>::default();
+        for entry in entries() {
+            by_name.entry(entry.name).or_default().push(entry);
+        }
+        by_name
+    });
+    BY_NAME.get(name).into_iter().flatten().copied()
+}
+
+/// Whether LLVM lists a pass or an analysis of this name.
+pub fn contains(name: &str) -> bool {
+    named(name).next().is_some()
+}
+
+/// Whether LLVM lists an analysis of this name, and no pass.
+pub fn is_analysis(name: &str) -> bool {
+    contains(name) && named(name).all(|entry| entry.is_analysis)
 }
 
 fn read_list(list: &'static str) -> Vec<Entry> {
@@ -100,7 +117,7 @@ pub fn name_in(spelling: &str) -> &str {
 /// What the pass does, or nothing.
 pub fn description(name: &str) -> String {
     static TABLE: LazyLock<Table> =
-        LazyLock::new(|| table(include_str!("../../data/descriptions.txt")));
+        LazyLock::new(|| table(include_str!("../data/descriptions.txt")));
     if let Some(description) = TABLE.get(name) {
         return (*description).to_owned();
     }
@@ -116,8 +133,7 @@ pub fn description(name: &str) -> String {
 
 /// The analyses that the pass or analysis has been seen to ask for.
 pub fn may_need(name: &str) -> impl Iterator<Item = &str> {
-    static TABLE: LazyLock<Table> =
-        LazyLock::new(|| table(include_str!("../../data/may-need.txt")));
+    static TABLE: LazyLock<Table> = LazyLock::new(|| table(include_str!("../data/may-need.txt")));
     let observed = TABLE.get(name).copied().unwrap_or("");
     let required = name
         .strip_prefix("require<")
