@@ -102,7 +102,8 @@ impl Error {
         self
     }
 
-    pub(crate) fn from_panic(payload: Box<dyn std::any::Any + Send>) -> Self {
+    /// The error for a panic that [`catch_unwind`](std::panic::catch_unwind) has caught.
+    pub fn from_panic(payload: Box<dyn std::any::Any + Send>) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
         Self::of(ErrorKind::Panic, text.unwrap_or("no message"))

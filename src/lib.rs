@@ -27,6 +27,8 @@ mod report;
 pub mod service;
 mod shared;
 mod unit;
+#[cfg(feature = "driver")]
+pub mod workers;
 
 pub use bumpalo::{self, Bump};
 

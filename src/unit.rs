@@ -161,6 +161,11 @@ impl<'a> UnitRef<'a> {
         self.0.verify_unit()
     }
 
+    /// Whether units of its kind have [children](Unit::children).
+    pub fn has_children(self) -> bool {
+        (self.0.unit_type().link)().is_some()
+    }
+
     /// See [`Unit::fingerprint`].
     pub fn fingerprint(self) -> Option<u64> {
         self.0.unit_fingerprint()

@@ -67,7 +67,7 @@ impl Element {
 
     /// The same element as it is conventionally spelled, if that differs: `Loop_Rotate` is
     /// `loop-rotate`.
-    pub(crate) fn respelled(&self) -> Option<Self> {
+    pub fn respelled(&self) -> Option<Self> {
         let name = self.name.to_ascii_lowercase().replace('_', "-");
         (name != self.name).then(|| Self {
             name,

@@ -155,7 +155,7 @@ impl Camera {
         if fingerprint.is_some() && fingerprint == subject.fingerprint && !is_claimed {
             return subject;
         }
-        let is_parent = (unit.0.unit_type().link)().is_some();
+        let is_parent = unit.has_children();
         let limit = if is_parent && self.only.is_empty() {
             MAX_PARENT_TEXT
         } else {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::wire::{Saved, Source};
+use super::messages::{Saved, Source};
 
 /// The most checkpoints that one handle keeps.
 const MAX_CHECKPOINTS: usize = 8;
@@ -68,9 +68,9 @@ pub(super) struct Checkpoint {
 #[derive(Clone)]
 pub(super) struct Resident {
     /// An estimate of the memory of the IR and of another manager's cache.
-    pub(super) weight: usize,
+    pub(super) ir_bytes: usize,
     /// The size of the manager's own results.
-    pub(super) held: usize,
+    pub(super) result_bytes: usize,
     /// How many runs came before the state that it was made from.
     pub(super) made_at: u32,
     /// The next run's [`Step::after_restore`].
@@ -147,7 +147,7 @@ impl Handle {
     /// The way to rebuild the present state: a checkpoint or else the origin, and the runs after
     /// it in order. Passes can act on what is cached, so a replay gives the very same code only
     /// from a checkpoint that the next run really started from.
-    pub(super) fn route(&self) -> (Option<Rc<Checkpoint>>, Vec<Rc<Step>>) {
+    pub(super) fn replay_path(&self) -> (Option<Rc<Checkpoint>>, Vec<Rc<Step>>) {
         let (mut start, mut steps) = (self.checkpoint_at(self.depth()), Vec::new());
         for step in self.steps() {
             if start.is_some() {
@@ -197,7 +197,7 @@ impl Handle {
 
     /// Drops spare checkpoints and earlier answers or, if there are none, the present answers. It
     /// says how many things went.
-    pub(super) fn shed(&mut self) -> usize {
+    pub(super) fn evict_spare(&mut self) -> usize {
         let needed = self.checkpoints.iter().filter(|kept| self.is_needed(kept));
         let needed: Vec<_> = needed.cloned().collect();
         let spare = self.checkpoints.len() - needed.len();

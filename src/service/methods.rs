@@ -6,13 +6,14 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use super::handle::{Handle, Origin, Resident, RunText};
-use super::link::Prints;
+use super::limits::{MAX_HANDLES, MAX_MESSAGE, MAX_RUNS, PROTOCOL};
+use super::messages::{Done, Source, Task};
 use super::params::{self, Limit, read};
 use super::replay::{RUNS_PER_MANAGER, retrying};
 use super::rpc::{Kind, MAX_BATCH, Outcome};
-use super::wire::{Done, Source, Task};
-use super::{MAX_HANDLES, MAX_MESSAGE, MAX_RUNS, PROTOCOL, Service};
+use super::supervisor::Service;
 use crate::driver::{Family, Input, write_output};
+use crate::workers::Output;
 use crate::{Element, suggestion};
 
 type Method = fn(&mut Service<'_>, Value) -> Outcome<String>;
@@ -60,7 +61,7 @@ impl<'d> Service<'d> {
     }
 
     /// The number of the next handle.
-    fn vacancy(&self) -> Outcome<u64> {
+    fn next_number(&self) -> Outcome<u64> {
         match self.handles.len() < MAX_HANDLES {
             true => Ok(self.last_number + 1),
             false => Err(Kind::Limit.fault(format!(
@@ -94,7 +95,7 @@ impl<'d> Service<'d> {
     /// The result of a task whose bytes are the method's result.
     fn ask(&mut self, id: u64, task: &Task) -> Outcome<String> {
         self.find(id)?;
-        let (_, result) = self.work(id, task, self.flags.time_limit, Prints::Shown)?;
+        let (_, result) = self.work(id, task, self.flags.time_limit, Output::Shown)?;
         Ok(text(&result))
     }
 }
@@ -133,7 +134,7 @@ fn describe(service: &mut Service<'_>, params: Value) -> Outcome<String> {
 
 fn open(service: &mut Service<'_>, params: Value) -> Outcome<String> {
     let params: params::Open = read(params)?;
-    let (id, driver) = (service.vacancy()?, service.driver);
+    let (id, driver) = (service.next_number()?, service.driver);
     let (family, kind) = driver.family_for(params.kind.as_deref(), params.path.as_deref())?;
     let input = match (params.path, params.text) {
         (Some(path), None) => params::read_file(&path, kind)?,
@@ -154,13 +155,13 @@ fn open(service: &mut Service<'_>, params: Value) -> Outcome<String> {
     let is_snapshot = family.snapshot.as_deref() == Some(kind);
     let opened = retrying(|| {
         let task = Task::Open(source.clone());
-        let opened = service.order(id, task, &input.bytes, limit, Prints::Shown)?;
+        let opened = service.request(id, task, &input.bytes, limit, Output::Shown)?;
         match is_snapshot {
             true => Ok(opened),
-            false => service.order(id, Task::Save, &[], limit, Prints::Shown),
+            false => service.request(id, Task::Save, &[], limit, Output::Shown),
         }
     });
-    let (saved, bytes) = match opened.inspect_err(|_| service.link.drop_manager(id))? {
+    let (saved, bytes) = match opened.inspect_err(|_| service.worker.drop_manager(id))? {
         (Done::Saved(saved), bytes) => (Some(saved), bytes),
         _ => (None, input.bytes),
     };
@@ -184,7 +185,7 @@ fn run(service: &mut Service<'_>, params: Value) -> Outcome<String> {
     let passes = params.passes.text()?;
     service.renew_if_old(id);
     let start = Instant::now();
-    let ran = service.work(id, &Task::Run(passes.clone()), limit, Prints::Shown);
+    let ran = service.work(id, &Task::Run(passes.clone()), limit, Output::Shown);
     let (done, result) = ran.map_err(|mut fault| {
         // The limit may strike while the pipeline is planned, or between two passes.
         if fault.place.is_none() && matches!(fault.kind, Kind::TimeLimit | Kind::Crash) {
@@ -211,11 +212,11 @@ fn query(service: &mut Service<'_>, params: Value) -> Outcome<String> {
     }
     let limit = service.limit(params.time_limit);
     let (analysis, unit) = key.clone();
-    let answer = match service.work(id, &Task::Query { analysis, unit }, limit, Prints::Shown)? {
+    let answer = match service.work(id, &Task::Query { analysis, unit }, limit, Output::Shown)? {
         (Done::Foreign, _) => {
             let (analysis, unit) = key.clone();
-            service.work(id, &Task::Print { analysis, unit }, limit, Prints::Kept)?;
-            json!({"value": text(&std::mem::take(&mut service.link.printed))}).to_string()
+            service.work(id, &Task::Print { analysis, unit }, limit, Output::Kept)?;
+            json!({"value": text(&service.worker.take_printed())}).to_string()
         }
         (_, answer) => text(&answer),
     };
@@ -236,7 +237,7 @@ fn available(service: &mut Service<'_>, params: Value) -> Outcome<String> {
 fn fork(service: &mut Service<'_>, params: Value) -> Outcome<String> {
     let id = read::<params::OnHandle>(params)?.handle;
     service.find(id)?;
-    service.vacancy()?;
+    service.next_number()?;
     service.save_present(id);
     let mut copy = service.handles[&id].clone();
     copy.resident = None;
@@ -291,7 +292,7 @@ fn emit(service: &mut Service<'_>, params: Value) -> Outcome<String> {
     writers.retain(|writer| passes.iter().all(|pass| pass.name() != writer.name()));
     passes.extend(writers);
     let task = Task::Emit(Vec::from_iter(passes.iter().map(Element::to_string)).join(","));
-    let emitted = service.work(id, &task, service.limit(params.time_limit), Prints::Shown);
+    let emitted = service.work(id, &task, service.limit(params.time_limit), Output::Shown);
     if !own.is_empty() {
         // They are no part of the history, so nothing of them may last.
         service.unload(id);

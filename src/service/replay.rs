@@ -3,13 +3,13 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::Service;
 use super::handle::{Checkpoint, Handle, Resident};
-use super::link::Prints;
+use super::messages::{Done, Request, Task};
 use super::rpc::{Fault, Kind, Outcome};
-use super::wire::{Done, Order, Task};
+use super::supervisor::Service;
+use crate::workers::Output;
 
-/// How often an order is given when the worker dies before it begins.
+/// How often a request is sent when the worker dies before it begins.
 const ATTEMPTS: usize = 3;
 /// A manager is made anew after this many runs. That bounds a replay, and what the IR never frees.
 pub(super) const RUNS_PER_MANAGER: u32 = 1024;
@@ -17,31 +17,34 @@ pub(super) const RUNS_PER_MANAGER: u32 = 1024;
 const GROWTH: usize = 32;
 const MANAGER_BYTES: usize = 256 << 10;
 
-/// An order that failed.
-pub(super) struct Setback {
+/// A request that failed.
+pub(super) struct Failure {
     pub(super) fault: Fault,
-    /// Whether the order is not to blame, so that another try may succeed.
-    pub(super) is_chance: bool,
+    /// Whether the request is not to blame, so that another try may succeed.
+    pub(super) is_transient: bool,
 }
 
-impl From<Fault> for Setback {
+impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
-        let is_chance = false;
-        Self { fault, is_chance }
+        let is_transient = false;
+        Self {
+            fault,
+            is_transient,
+        }
     }
 }
 
-type Attempt<T> = Result<T, Setback>;
+type Attempt<T> = Result<T, Failure>;
 
 /// Calls `attempt` until it succeeds or is to blame.
 pub(super) fn retrying<T>(mut attempt: impl FnMut() -> Attempt<T>) -> Outcome<T> {
     for _ in 1..ATTEMPTS {
         match attempt() {
-            Err(setback) if setback.is_chance => {}
-            result => return result.map_err(|setback| setback.fault),
+            Err(failure) if failure.is_transient => {}
+            result => return result.map_err(|failure| failure.fault),
         }
     }
-    attempt().map_err(|setback| setback.fault)
+    attempt().map_err(|failure| failure.fault)
 }
 
 impl Service<'_> {
@@ -51,59 +54,70 @@ impl Service<'_> {
         id: u64,
         task: &Task,
         limit: Duration,
-        prints: Prints,
+        output: Output,
     ) -> Outcome<(Done, Vec<u8>)> {
         self.current = id;
         retrying(|| {
-            self.revive(id).map_err(|Setback { fault, is_chance }| {
-                self.unload(id);
-                let message = format!("while the handle was rebuilt, {}", fault.message);
-                Setback {
-                    is_chance: is_chance || fault.kind == Kind::Crash,
-                    fault: Fault { message, ..fault },
-                }
-            })?;
-            self.order(id, task.clone(), &[], limit, prints)
+            self.rebuild(id).map_err(
+                |Failure {
+                     fault,
+                     is_transient,
+                 }| {
+                    self.unload(id);
+                    let message = format!("while the handle was rebuilt, {}", fault.message);
+                    Failure {
+                        is_transient: is_transient || fault.kind == Kind::Crash,
+                        fault: Fault { message, ..fault },
+                    }
+                },
+            )?;
+            self.request(id, task.clone(), &[], limit, output)
         })
     }
 
-    /// Gives one order, and takes note of what became of the managers.
-    pub(super) fn order(
+    /// Sends one request, and takes note of what became of the managers.
+    pub(super) fn request(
         &mut self,
         handle: u64,
         task: Task,
         bytes: &[u8],
         limit: Duration,
-        prints: Prints,
+        output: Output,
     ) -> Attempt<(Done, Vec<u8>)> {
-        self.link.start()?;
+        self.worker.start()?;
         self.has_grown = true;
-        let order = Order { handle, task };
-        let (reply, bytes) = match self.link.order(&order, bytes, limit, prints) {
+        let request = Request { handle, task };
+        let (reply, bytes) = match self.worker.request(&request, bytes, limit, output) {
             Ok(reply) => reply,
-            Err(death) => {
+            Err(exit) => {
                 self.totals.restarts += 1;
                 self.handles
                     .values_mut()
                     .for_each(|each| each.resident = None);
-                let (fault, is_chance) = (death.fault, !death.at_work);
-                return Err(Setback { fault, is_chance });
+                let (fault, is_transient) = (exit.fault, !exit.had_begun);
+                return Err(Failure {
+                    fault,
+                    is_transient,
+                });
             }
         };
         self.totals.hits += reply.reuses;
         self.totals.evictions += reply.evictions;
         if let Some(handle) = self.handles.get_mut(&handle) {
-            let both = handle.resident.take().zip(reply.held);
-            handle.resident = both.map(|(resident, held)| Resident { held, ..resident });
+            let both = handle.resident.take().zip(reply.result_bytes);
+            handle.resident = both.map(|(resident, result_bytes)| Resident {
+                result_bytes,
+                ..resident
+            });
         }
         Ok((reply.result?, bytes))
     }
 
-    fn revive(&mut self, id: u64) -> Attempt<()> {
+    fn rebuild(&mut self, id: u64) -> Attempt<()> {
         if self.handles[&id].resident.is_some() {
             return Ok(());
         }
-        let (start, steps) = self.handles[&id].route();
+        let (start, steps) = self.handles[&id].replay_path();
         self.load(id, start.as_deref())?;
         for (index, step) in steps.iter().enumerate() {
             if step.after_restore.is_some() && index > 0 {
@@ -114,7 +128,7 @@ impl Service<'_> {
             // The machine may be busier than it was.
             let limit = self.flags.time_limit + Duration::from_secs_f32(10.0 * step.seconds);
             let task = Task::Run(step.text.passes.clone());
-            self.order(id, task, &[], limit, Prints::Hidden)?;
+            self.request(id, task, &[], limit, Output::Hidden)?;
             self.totals.replays += 1;
         }
         if let (Some(resident), false) = (&mut self.entry(id).resident, steps.is_empty()) {
@@ -139,19 +153,19 @@ impl Service<'_> {
             Some(saved) => Task::Restore(origin.source.clone(), saved.clone()),
             None => Task::Open(origin.source.clone()),
         };
-        let loaded = self.order(id, task, bytes, self.flags.time_limit, Prints::Hidden);
+        let loaded = self.request(id, task, bytes, self.flags.time_limit, Output::Hidden);
         let handle = self.entry(id);
-        if let (Err(Setback { is_chance, .. }), Some(checkpoint)) = (&loaded, checkpoint)
-            && !is_chance
+        if let (Err(Failure { is_transient, .. }), Some(checkpoint)) = (&loaded, checkpoint)
+            && !is_transient
         {
             // Invalid IR may not read back, but the runs that made it can be replayed.
             handle
                 .checkpoints
                 .retain(|kept| kept.depth != checkpoint.depth);
             handle.unsaveable = Some(checkpoint.depth);
-            return loaded.map(drop).map_err(|setback| Setback {
-                is_chance: true,
-                ..setback
+            return loaded.map(drop).map_err(|failure| Failure {
+                is_transient: true,
+                ..failure
             });
         }
         loaded?;
@@ -166,13 +180,14 @@ impl Service<'_> {
     /// Keeps a checkpoint of the manager, which has done `depth` runs, if its family can make one.
     fn save(&mut self, id: u64, depth: u32) -> Attempt<Option<Rc<Checkpoint>>> {
         let limit = self.flags.time_limit;
-        let (Done::Saved(saved), bytes) = self.order(id, Task::Save, &[], limit, Prints::Hidden)?
+        let (Done::Saved(saved), bytes) =
+            self.request(id, Task::Save, &[], limit, Output::Hidden)?
         else {
             return Ok(None);
         };
         let handle = self.entry(id);
         if let Some(resident) = &mut handle.resident {
-            resident.weight = Resident::of(&bytes).weight;
+            resident.ir_bytes = Resident::of(&bytes).ir_bytes;
         }
         let checkpoint = Rc::new(Checkpoint {
             depth,
@@ -190,7 +205,12 @@ impl Service<'_> {
         let depth = handle.depth();
         let is_wanted = depth > 0 && handle.unsaveable != Some(depth);
         let is_new = handle.resident.is_some() && handle.checkpoint_at(depth).is_none();
-        if is_wanted && is_new && self.save(id, depth).is_err_and(|failed| !failed.is_chance) {
+        if is_wanted
+            && is_new
+            && self
+                .save(id, depth)
+                .is_err_and(|failed| !failed.is_transient)
+        {
             self.entry(id).unsaveable = Some(depth);
         }
     }
@@ -210,7 +230,7 @@ impl Service<'_> {
 
     pub(super) fn unload(&mut self, id: u64) {
         if self.entry(id).resident.take().is_some() {
-            self.link.drop_manager(id);
+            self.worker.drop_manager(id);
         }
     }
 
@@ -223,8 +243,8 @@ impl Resident {
     /// A manager just made from an origin that is stored as `bytes`.
     pub(super) fn of(bytes: &[u8]) -> Self {
         Self {
-            weight: MANAGER_BYTES + GROWTH * bytes.len(),
-            held: 0,
+            ir_bytes: MANAGER_BYTES + GROWTH * bytes.len(),
+            result_bytes: 0,
             made_at: 0,
             just_restored: None,
         }

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, Read};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::MAX_MESSAGE;
+use super::limits::MAX_MESSAGE;
 use crate::{Error, ErrorKind};
 
 /// The most requests in one batch, whose replies are all held until the last is done.

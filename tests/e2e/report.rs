@@ -1,7 +1,8 @@
 //! `--report` as Chromium shows it, on an IR other than LLVM's.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::LazyLock;
 
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use xtask::browser::Browser;
 
@@ -33,7 +34,7 @@ impl<'a> Page<'a> {
             let profile = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
             Mutex::new(Browser::start(&profile.keep()).unwrap())
         });
-        let browser = BROWSER.lock().unwrap_or_else(PoisonError::into_inner);
+        let browser = BROWSER.lock();
         let mut page = Self { browser, sandbox };
         page.go(name);
         page

@@ -142,7 +142,9 @@ pub(crate) fn main(options: &Options) -> Result<ExitCode> {
 
 fn for_gcc(flags: &Flags, broken: Option<&Path>) -> Result<()> {
     let compiler = Compiler::new(&flags.gcc.cc)?;
-    compiler.doubt().inspect(|doubt| say("warning", doubt));
+    compiler
+        .version_warning()
+        .inspect(|version_warning| say("warning", version_warning));
     if let Some(path) = broken {
         let mended = compiler.repair(&compiler.read(path, false)?)?;
         return write_output(flags.output(), mended.to_string());

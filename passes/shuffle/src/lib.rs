@@ -1,9 +1,8 @@
-//! Legal random pass orders for GCC and for passdag compilers, and a search for the smallest code.
+//! Legal random pass orders for GCC and for passdag compilers.
 
 mod command;
 pub mod gcc;
 mod list;
-mod search;
 mod text;
 
 use clap::CommandFactory;
@@ -11,10 +10,10 @@ use passdag::driver::Driver;
 
 pub use list::{Fault, Files, PassList};
 
-/// Adds this family's subcommands to `driver`. Add LLVM's family first, since `search` takes its
-/// flags.
+/// Adds `shuffle` and `gcc` to `driver`, and `passdag-search`'s `search` with this crate's orders for
+/// GCC. Add LLVM's family first, since `search` takes its flags.
 pub fn commands(driver: Driver) -> Driver {
-    search::command(driver)
+    passdag_search::command(driver, gcc::searched::open)
         .subcommand(command::Flags::command(), command::main)
         .subcommand(gcc::command::Flags::command(), gcc::command::main)
 }

@@ -11,6 +11,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::rc::Rc;
+use std::time::Duration;
 
 use crate::driver::Driver;
 use crate::driver::console::{self, Printing, say};
@@ -22,6 +23,7 @@ use crate::driver::reproducer::{self, Recorder, Subject};
 use crate::driver::request::{Choice, Request};
 use crate::driver::settings::Settings;
 use crate::driver::signals::Temporary;
+use crate::workers::{Limit, ProcessGroup};
 use crate::{Cause, Error, Instrument, Manager, Pipeline, Result, Role, Site};
 
 /// Find the first pass, and its unit, after which a test fails
@@ -250,12 +252,12 @@ impl Search<'_> {
         let mut command = Command::new(program);
         command.args(arguments).arg(self.result);
         // Standard output is for the answer alone.
-        let status = command
-            .stdin(Stdio::null())
-            .stdout(std::io::stderr())
-            .status();
-        let status = status
+        command.stdin(Stdio::null()).stdout(std::io::stderr());
+        let mut group = ProcessGroup::spawn(&mut command)
             .map_err(|error| format!("cannot run the test `{}`: {error}", program.display()))?;
+        let status = group
+            .wait(Limit::new(Duration::MAX))
+            .unwrap_or_else(|_| group.kill());
         self.verdicts.insert(key, status.success());
         Ok(status.success())
     }

@@ -45,10 +45,11 @@ impl Drop for Temporary {
     }
 }
 
-/// Has Ctrl-C and its like leave no temporary file, and a limit on file size be a plain error.
+/// Has Ctrl-C and its like leave no child process and no temporary file, and a limit on file size be a plain error.
 pub(in crate::driver) fn tidy_on_interrupt() {
     extern "C" fn interrupted(signal: c_int) {
         write_error(progress::abandon());
+        crate::workers::kill_all();
         remove_temporaries();
         die_of(signal);
     }

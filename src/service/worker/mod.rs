@@ -1,70 +1,60 @@
 //! The process that holds the managers and runs every pass.
 
-mod foresight;
-mod resident;
+mod dry_run;
+mod loaded;
+mod setup;
 
-use std::io::BufReader;
-use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rustc_hash::FxHashMap;
 
-use super::Flags;
-use super::trail::Trail;
-use super::wire::{self, Done, Order, Reply, Task};
-use crate::driver::{Driver, Options};
+use super::messages::{Done, Reply, Request, Task};
+use super::pass_stack::PassStack;
+use crate::workers::Channel;
 use crate::{Error, Result};
-use foresight::Legality;
-use resident::Resident;
-
-/// What a worker inherits from the supervisor.
-#[derive(Clone, Copy)]
-pub(super) struct Setup<'d> {
-    pub(super) driver: &'d Driver,
-    pub(super) options: &'d Options,
-    pub(super) flags: &'d Flags,
-}
+use dry_run::Legality;
+use loaded::Loaded;
+pub(super) use setup::Setup;
 
 struct Worker<'d> {
     setup: Setup<'d>,
-    trail: &'static Trail,
-    residents: FxHashMap<u64, Resident<'d>>,
+    stack: &'static PassStack,
+    managers: FxHashMap<u64, Loaded<'d>>,
     legality: Legality,
 }
 
-/// Follows orders until the supervisor is gone.
-pub(super) fn main(setup: Setup<'_>, trail: &'static Trail, socket: UnixStream) {
-    let mut socket = BufReader::new(socket);
+/// Answers requests until the supervisor is gone.
+pub(super) fn main(setup: Setup<'_>, stack: &'static PassStack, mut channel: Channel) {
     let mut worker = Worker {
         setup,
-        trail,
-        residents: FxHashMap::default(),
+        stack,
+        managers: FxHashMap::default(),
         legality: Legality::default(),
     };
-    while let Ok((Order { handle, task }, bytes)) = wire::receive(&mut socket) {
+    while let Ok((Request { handle, task }, bytes)) = channel.receive() {
         if let Task::Drop = task {
-            worker.residents.remove(&handle);
+            worker.managers.remove(&handle);
             continue;
         }
-        trail.reset(true);
-        let (reply, bytes) = worker.obey(handle, task, bytes);
-        if wire::send(socket.get_mut(), &reply, &bytes).is_err() {
+        stack.reset(true);
+        let (reply, bytes) = worker.answer(handle, task, bytes);
+        if channel.send(&reply, &bytes).is_err() {
             break;
         }
     }
 }
 
 impl Worker<'_> {
-    fn obey(&mut self, handle: u64, task: Task, bytes: Vec<u8>) -> (Reply, Vec<u8>) {
+    fn answer(&mut self, handle: u64, task: Task, bytes: Vec<u8>) -> (Reply, Vec<u8>) {
         if let Task::Open(_) | Task::Restore(..) = task {
-            self.residents.remove(&handle);
+            self.managers.remove(&handle);
         }
-        let stats = |worker: &Self| Some(worker.residents.get(&handle)?.manager.stats());
+        let stats = |worker: &Self| Some(worker.managers.get(&handle)?.manager.stats());
         let before = stats(self).unwrap_or_default();
         let result = catch_unwind(AssertUnwindSafe(|| self.perform(handle, task, bytes)));
         let after = stats(self).unwrap_or(before);
-        if result.is_err() || (self.residents.get(&handle)).is_some_and(|each| each.is_spoiled) {
-            self.residents.remove(&handle);
+        if result.is_err() || (self.managers.get(&handle)).is_some_and(|each| each.has_diverged) {
+            self.managers.remove(&handle);
         }
         let (result, bytes) = match result.unwrap_or_else(|panic| Err(Error::from_panic(panic))) {
             Ok((done, bytes)) => (Ok(done), bytes),
@@ -72,7 +62,7 @@ impl Worker<'_> {
         };
         let reply = Reply {
             result,
-            held: stats(self).map(|stats| stats.live_bytes),
+            result_bytes: stats(self).map(|stats| stats.live_bytes),
             reuses: after.reuses - before.reuses,
             evictions: after.evictions - before.evictions,
         };
@@ -80,42 +70,42 @@ impl Worker<'_> {
     }
 
     fn perform(&mut self, handle: u64, task: Task, bytes: Vec<u8>) -> Result<(Done, Vec<u8>)> {
-        let plainly = |bytes| (Done::Plainly, bytes);
-        let json = |value: serde_json::Value| plainly(value.to_string().into_bytes());
-        let (setup, trail) = (self.setup, self.trail);
-        let made = match (task, self.residents.get_mut(&handle)) {
-            (Task::Open(source), _) => Resident::open(setup, trail, source, bytes)?,
+        let as_bytes = |bytes| (Done::Bytes, bytes);
+        let json = |value: serde_json::Value| as_bytes(value.to_string().into_bytes());
+        let (setup, stack) = (self.setup, self.stack);
+        let made = match (task, self.managers.get_mut(&handle)) {
+            (Task::Open(source), _) => Loaded::open(setup, stack, source, bytes)?,
             (Task::Restore(source, saved), _) => {
-                Resident::restore(setup, trail, source, saved, &bytes)?
+                Loaded::restore(setup, stack, source, saved, &bytes)?
             }
             (Task::Drop, _) | (_, None) => return Err("the worker has no such manager".into()),
-            (Task::Save, Some(resident)) => {
-                let saved = resident.save()?;
+            (Task::Save, Some(loaded)) => {
+                let saved = loaded.save()?;
                 let done = saved.map(|(saved, bytes)| (Done::Saved(saved), bytes));
-                return Ok(done.unwrap_or(plainly(Vec::new())));
+                return Ok(done.unwrap_or(as_bytes(Vec::new())));
             }
-            (Task::Run(passes), Some(resident)) => {
-                let (group, result) = resident.run(&passes)?;
+            (Task::Run(passes), Some(loaded)) => {
+                let (group, result) = loaded.run(&passes)?;
                 return Ok((Done::Ran(group), result.to_string().into_bytes()));
             }
-            (Task::Plan(passes), Some(resident)) => {
-                return foresight::plan(resident, &passes).map(json);
+            (Task::Plan(passes), Some(loaded)) => {
+                return dry_run::plan(loaded, &passes).map(json);
             }
-            (Task::Available(among), Some(resident)) => {
-                return Ok(json(self.legality.available(resident, among)));
+            (Task::Available(among), Some(loaded)) => {
+                return Ok(json(self.legality.available(loaded, among)));
             }
-            (Task::Query { analysis, unit }, Some(resident)) => {
-                let value = resident.query(&analysis, unit.as_deref())?;
+            (Task::Query { analysis, unit }, Some(loaded)) => {
+                let value = loaded.query(&analysis, unit.as_deref())?;
                 let answer = value.map(|value| json(serde_json::json!({"value": value})));
                 return Ok(answer.unwrap_or((Done::Foreign, Vec::new())));
             }
-            (Task::Print { analysis, unit }, Some(resident)) => {
-                resident.print(&analysis, unit.as_deref())?;
-                return Ok(plainly(Vec::new()));
+            (Task::Print { analysis, unit }, Some(loaded)) => {
+                loaded.print(&analysis, unit.as_deref())?;
+                return Ok(as_bytes(Vec::new()));
             }
-            (Task::Emit(passes), Some(resident)) => return resident.emit(&passes).map(plainly),
+            (Task::Emit(passes), Some(loaded)) => return loaded.emit(&passes).map(as_bytes),
         };
-        self.residents.insert(handle, made);
-        Ok(plainly(Vec::new()))
+        self.managers.insert(handle, made);
+        Ok(as_bytes(Vec::new()))
     }
 }

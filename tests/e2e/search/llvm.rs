@@ -152,7 +152,7 @@ fn crashes_and_hangs_are_set_aside() {
 
 #[test]
 fn every_pass_that_the_search_may_draw_exists() {
-    let data = include_str!("../../../passes/shuffle/data/llvm-moves.txt");
+    let data = include_str!("../../../passes/search/data/llvm-moves.txt");
     let words = data
         .lines()
         .filter(|line| !line.starts_with(['#', '[']))

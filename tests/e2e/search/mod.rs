@@ -3,6 +3,7 @@
 mod gcc;
 #[cfg(feature = "llvm")]
 mod llvm;
+mod signals;
 mod state;
 
 use serde_json::Value;

@@ -5,6 +5,7 @@ mod edit;
 mod lists;
 mod order;
 mod plugin;
+pub(crate) mod searched;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -83,16 +84,6 @@ impl Compiler {
         text::read(path, |text| Order::parse(&self.lists, text, checked))
     }
 
-    /// For each list, its name and the label of each group's first pass, in GCC's order.
-    pub(crate) fn group_names(&self) -> Vec<(&str, Vec<&str>)> {
-        let lists = self.lists.iter().map(|list| {
-            let groups = list.groups.iter();
-            let labels = groups.map(|group| &*list.members[group.start].label);
-            (&*list.name, labels.collect())
-        });
-        lists.collect()
-    }
-
     /// The positions of the lists called `names`, or of all if there is none.
     pub(crate) fn find_lists(&self, names: &[String]) -> Result<Vec<usize>> {
         if names.is_empty() {
@@ -111,7 +102,7 @@ impl Compiler {
     }
 
     /// A warning, unless the constraints were made for this version.
-    pub(crate) fn doubt(&self) -> Option<String> {
+    pub(crate) fn version_warning(&self) -> Option<String> {
         let major = &self.plugin.major;
         (major != "12").then(|| format!("the constraints are for GCC 12, and this is GCC {major}"))
     }

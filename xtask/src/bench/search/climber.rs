@@ -3,10 +3,11 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::Mutex;
 use std::time::Instant;
 
 use fastrand::Rng;
+
+use parking_lot::Mutex;
 
 use super::{Bench, Compiler, size_after};
 use crate::programs::Program;
@@ -53,12 +54,12 @@ pub(super) fn climb(bench: &Bench, compiler: Compiler, program: &Program) -> Res
     let work = |thread: usize| {
         let mut rng = Rng::with_seed(thread as u64);
         while start.elapsed() < bench.time {
-            let mut tokens = best.lock().expect("no thread panics").1.clone();
+            let mut tokens = best.lock().1.clone();
             for _ in 0..rng.usize(1..=3) {
                 edit(&mut tokens, &pool, &mut rng);
             }
             if let Ok(size) = measure(&tokens, thread) {
-                let mut best = best.lock().expect("no thread panics");
+                let mut best = best.lock();
                 best.2 += 1;
                 if size <= best.0 {
                     (best.0, best.1) = (size, tokens);
@@ -71,7 +72,7 @@ pub(super) fn climb(bench: &Bench, compiler: Compiler, program: &Program) -> Res
             scope.spawn(move || work(thread));
         }
     });
-    let (size, _, count) = best.into_inner().expect("no thread panics");
+    let (size, _, count) = best.into_inner();
     eprintln!(
         "the climber on {}: {size} bytes after {count} evaluations",
         program.name
