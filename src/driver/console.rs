@@ -18,8 +18,9 @@ use crate::{Error, ErrorKind, Manager, Message, Result};
 /// Where in the source the latest panic was.
 static PANIC_PLACE: Mutex<String> = Mutex::new(String::new());
 
-/// Runs a command, and turns its error or panic into a message and a status.
-pub(super) fn guard(command: impl FnOnce() -> Result<ExitCode>) -> ExitCode {
+/// Runs a command, and turns its error or panic into a message and a status. It sets the
+/// process's handler of panics, as [`Driver::main`](super::Driver::main) does.
+pub fn guard(command: impl FnOnce() -> Result<ExitCode>) -> ExitCode {
     let with_backtrace = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if let Some(place) = panic.location() {

@@ -2,7 +2,9 @@
 
 use std::cell::OnceCell;
 use std::path::Path;
+use std::process::ExitCode;
 
+use super::delegate::{Compilation, Delegate};
 use super::error::{quoted, usage};
 use super::input::Input;
 use super::options::Options;
@@ -35,6 +37,7 @@ pub struct Family {
     pub(crate) checkpoints: Option<(Box<Save>, Box<Restore>)>,
     #[cfg(feature = "service")]
     pub(crate) history: Option<Box<History>>,
+    pub(super) delegate: Option<Box<Delegate>>,
     front_end: String,
     read: Box<Reader>,
     planner: fn() -> Manager,
@@ -74,6 +77,7 @@ impl Family {
             checkpoints: None,
             #[cfg(feature = "service")]
             history: None,
+            delegate: None,
             front_end: String::new(),
             read: Box::new(move |input, options| read(input, options).map(Manager::new)),
             planner: Manager::planner::<U>,
@@ -210,6 +214,17 @@ impl Family {
     #[must_use]
     pub fn history(mut self, group: impl Fn(&str, &crate::Outcome) -> String + 'static) -> Self {
         self.history = Some(Box::new(group));
+        self
+    }
+
+    /// Offers each compilation of the main command to `delegate` first. It gives the exit status if
+    /// it has done the work, for example in a compiler that reads the input better, or else `None`.
+    #[must_use]
+    pub fn delegate(
+        mut self,
+        delegate: impl Fn(&Compilation<'_>, &Options) -> Result<Option<ExitCode>> + 'static,
+    ) -> Self {
+        self.delegate = Some(Box::new(delegate));
         self
     }
 

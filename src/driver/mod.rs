@@ -3,7 +3,7 @@
 // The files form layers, and each imports only from those before it:
 //
 // 1. the process and its files: `options`, `input`, `output`, `console`, `progress`, `signals`;
-// 2. what to run: `family`, `request`;
+// 2. what to run: `delegate`, `family`, `request`;
 // 3. the tools: `settings`, `control`, `watch`, `reproducer`, `draw`;
 // 4. `session`, which runs one pipeline with all the tools;
 // 5. the program: `Driver` below, `cli`, `commands` and `dispatch`.
@@ -14,6 +14,7 @@ mod cli;
 mod commands;
 mod console;
 mod control;
+mod delegate;
 mod dispatch;
 mod draw;
 pub(crate) mod error;
@@ -37,13 +38,15 @@ use std::process::ExitCode;
 pub use cache::cache_folder;
 pub use clap;
 
+pub use console::guard;
+pub use delegate::Compilation;
 pub use family::Family;
 pub use input::Input;
 pub use options::Options;
 pub use output::write_output;
 pub use progress::Progress;
 pub use reproducer::Program;
-pub use request::read_pipeline;
+pub use request::{read_passes, read_pipeline};
 pub use session::{Session, Tools};
 
 use crate::Result;

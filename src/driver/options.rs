@@ -44,10 +44,18 @@ impl Options {
         T::from_arg_matches(&self.0).map_err(usage)
     }
 
+    /// The arguments that give the flags of `command` the values that were given here, each as one
+    /// word. A flag that this command lacks is left out.
+    pub fn arguments_for(&self, command: &clap::Command) -> Vec<String> {
+        let flags = command.get_arguments();
+        flags.flat_map(|flag| self.written(flag)).collect()
+    }
+
     /// The arguments that give `flag` the values that it has here, from any folder.
     pub(super) fn written(&self, flag: &Arg) -> Vec<String> {
         let id = flag.get_id().as_str();
-        let source = self.0.value_source(id);
+        let is_defined = self.0.try_contains_id(id).is_ok();
+        let source = is_defined.then(|| self.0.value_source(id)).flatten();
         let is_given = source.is_some_and(|source| source != ValueSource::DefaultValue);
         let Some(long) = flag.get_long().filter(|_| is_given) else {
             return Vec::new();

@@ -66,7 +66,7 @@ impl Progress {
     }
 
     /// Shows the pass that `manager` is running, and its unit.
-    pub(super) fn of(manager: &mut Manager) -> Self {
+    pub fn of(manager: &mut Manager) -> Self {
         if !Self::has_terminal() {
             return Self(None);
         }

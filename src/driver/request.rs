@@ -36,10 +36,11 @@ impl Choice {
 
 /// The pipeline that these values of `-p` stand for, one after the other. `@FILE` is read.
 pub fn read_pipeline(lists: &[impl AsRef<str>]) -> Result<Pipeline> {
-    Ok(read_elements(lists)?.into_iter().collect())
+    Ok(read_passes(lists)?.into_iter().collect())
 }
 
-fn read_elements(lists: &[impl AsRef<str>]) -> Result<Vec<Element>> {
+/// As [`read_pipeline`], but as elements, which can be inspected and printed.
+pub fn read_passes(lists: &[impl AsRef<str>]) -> Result<Vec<Element>> {
     let mut elements = Vec::new();
     for list in lists.iter().map(AsRef::as_ref) {
         elements.extend(match file_of(list) {
@@ -67,8 +68,7 @@ pub(super) struct Request<'d> {
 
 impl<'d> Request<'d> {
     pub(super) fn new(family: &'d Family, choice: &Choice, output: Option<&Path>) -> Result<Self> {
-        let mut request =
-            Self::with_passes(family, choice, output, read_elements(&choice.passes)?)?;
+        let mut request = Self::with_passes(family, choice, output, read_passes(&choice.passes)?)?;
         let is_chosen = choice.to.is_some() || output.and_then(Path::extension).is_some();
         request.form = request.form_written(is_chosen)?;
         Ok(request)
@@ -124,7 +124,7 @@ impl<'d> Request<'d> {
         output: Option<&Path>,
         options: &Options,
     ) -> Result<(Self, Manager)> {
-        let passes = read_elements(&choice.passes)?;
+        let passes = read_passes(&choice.passes)?;
         let attempt = |family: &'d Family| -> Result<_> {
             let mut request = Self::with_passes(family, choice, output, passes.clone())?;
             let is_asked_for = choice.to.is_some() || output.is_some();

@@ -75,6 +75,7 @@ pub struct Session<'a> {
     recorder: Option<Recorder<'a>>,
     printing: Printing,
     shows_progress: bool,
+    after_crash: Option<&'a dyn Fn()>,
 }
 
 impl<'a> Session<'a> {
@@ -111,6 +112,7 @@ impl<'a> Session<'a> {
             recorder: None,
             printing: Printing::ToError,
             shows_progress: false,
+            after_crash: None,
         })
     }
 
@@ -145,6 +147,20 @@ impl<'a> Session<'a> {
         Ok(self)
     }
 
+    /// Calls `last` after a crash has been reported and the tools have written their files. It runs
+    /// in a signal handler, and may end the process in the way that a host prefers.
+    #[must_use]
+    pub fn after_crash(mut self, last: &'a dyn Fn()) -> Self {
+        self.after_crash = Some(last);
+        self
+    }
+
+    /// Sends what the passes print to standard output.
+    #[must_use]
+    pub fn printing_to_output(self) -> Self {
+        self.printing(Printing::ToOutput)
+    }
+
     pub(super) fn printing(self, printing: Printing) -> Self {
         Self { printing, ..self }
     }
@@ -175,7 +191,10 @@ impl<'a> Session<'a> {
             Ok((manager, collected))
         };
         let ran = match &self.recorder {
-            Some(recorder) => recorder.guard(work, |crash| drop(finish_watching(Some(crash)))),
+            Some(recorder) => recorder.guard(work, |crash| {
+                finish_watching(Some(crash)).ok();
+                self.after_crash.inspect(|last| last());
+            }),
             None => work(),
         };
         let watched = finish_watching(ran.as_ref().err());

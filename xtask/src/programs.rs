@@ -38,6 +38,9 @@ pub const LZ4: Library = library("lz4-sys", "1.11.1", "liblz4/lib");
 /// SQLite's amalgamation.
 pub const SQLITE: Library = library("libsqlite3-sys", "0.30.1", "sqlite3");
 
+/// NLopt, in C and C++, with its CMake files and its checks. Only `compare cc` fetches it.
+pub const NLOPT: Library = library("nlopt", "0.8.1", "nlopt-2.9.1");
+
 /// The ten smaller programs, of 650 to 2,250 lines.
 pub const SMALL: [Program; 10] = [
     program("zlib-deflate", ZLIB, "deflate.c"),
@@ -87,7 +90,7 @@ impl Library {
     }
 
     /// Has cargo download the crate, and links to its sources. No build script runs.
-    fn fetch(&self) -> Result {
+    pub fn fetch(&self) -> Result {
         let Self {
             package, version, ..
         } = self;

@@ -28,6 +28,11 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("python3-venv", Need::Test, "the Python package's environment"),
     ("chromium", Need::Test, "opens the HTML report"),
     ("wabt", Need::Test, "assembles and runs WebAssembly"),
+    ("lld-22", Need::Test, "links whole programs"),
+    ("libclang-rt-22-dev", Need::Test, "the run-time libraries of sanitizers and profiles"),
+    ("qemu-user", Need::Test, "runs programs for a Cortex-M4"),
+    ("make", Need::Test, "builds a real project"),
+    ("cmake", Need::Test, "builds another"),
     ("valgrind", Need::Test, "checks the heaps"),
 ];
 

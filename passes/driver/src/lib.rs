@@ -7,6 +7,10 @@
 //! }
 //! ```
 
+#[cfg(feature = "llvm")]
+mod exports;
+#[cfg(feature = "llvm")]
+mod hosted;
 mod leap;
 #[cfg(feature = "llvm")]
 mod llvm;
@@ -16,16 +20,21 @@ mod remarks;
 
 use passdag::driver::Driver;
 
-const LLVM_KINDS: &[&str] = &["ll", "bc", "c", "i"];
+const LLVM_KINDS: &[&str] = &["ll", "bc", "c", "i", "cpp", "cc", "cxx", "c++", "ii"];
 
 /// The driver with every family and subcommand of `passdag`. More can be added to it.
 pub fn driver() -> Driver {
+    let llvm = llvm::family();
+    #[cfg(feature = "llvm")]
+    let llvm = llvm.delegate(hosted::source::delegate);
     let driver = Driver::new("passdag")
         .version(env!("CARGO_PKG_VERSION"))
         .about("Runs compiler passes and what they need, and says why each one ran")
-        .family(llvm::family())
+        .family(llvm)
         .family(leap::family())
         .subcommand(plugin::command(), plugin::run);
+    #[cfg(feature = "llvm")]
+    let driver = driver.subcommand(passdag_cc::command(), passdag_cc::run);
     passdag_shuffle::commands(driver)
 }
 

@@ -1,18 +1,18 @@
 //! LLVM IR and C as a family of the driver.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use passdag::driver::{Family, Input, Options};
+use passdag::driver::{Family, Input, Options, read_passes};
 use passdag::{Error, ErrorKind, Manager, Result};
 use passdag_llvm::{FRONT_END, Language, Module, Settings, Source};
 
 #[derive(Args)]
 struct Flags {
-    /// Arguments for clang, for a C input [default: -O2, with no pass run]
+    /// Arguments for clang, for a C or C++ input [default: the level of default<LEVEL>, or -O2]
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
     cflags: Vec<String>,
-    /// The compiler of a C input [default: clang-22]
+    /// The compiler of a C or C++ input [default: clang-22]
     #[arg(long, value_name = "PROGRAM")]
     clang: Option<PathBuf>,
     /// The target triple, in place of the input's
@@ -46,6 +46,13 @@ struct Flags {
 /// Among clang's and LLVM's own options are some that load code, and some that write files.
 const RISKY_FLAGS: [&str; 4] = ["cflags", "clang", "llvm_option", "load_pass_plugin"];
 
+/// The flags that also work when a source is compiled inside clang.
+#[rustfmt::skip]
+const FOR_CLANG_TOO: [&str; 9] = [
+    "cflags", "clang", "target", "cpu", "features", "codegen-level", "llvm-option",
+    "load-pass-plugin", "ignore-optnone",
+];
+
 pub(crate) fn family() -> Family {
     let family = Family::new("llvm", crate::LLVM_KINDS, read)
         .front_end::<Module>(FRONT_END)
@@ -70,13 +77,46 @@ pub(crate) fn family() -> Family {
 }
 
 fn read(input: Input, _: &Options) -> Result<Source> {
+    Ok(source(input))
+}
+
+pub(crate) fn source(input: Input) -> Source {
     let language = match input.kind.as_str() {
+        // The driver ignores the case of an extension, but to clang a capital C means C++.
+        "c" if input.name.ends_with(".C") => Language::Cxx,
+        "cpp" | "cc" | "cxx" | "c++" => Language::Cxx,
+        "ii" => Language::PreprocessedCxx,
         "c" => Language::C,
         "i" => Language::PreprocessedC,
         "bc" => Language::Bitcode,
         _ => Language::Text,
     };
-    Ok(Source::new(&input.name, language, input.bytes).at(input.path))
+    Source::new(&input.name, language, input.bytes).at(input.path)
+}
+
+/// Whether a flag is given that only this process can honour, and not a run inside clang.
+pub(crate) fn has_flag_for_ir(options: &Options) -> bool {
+    let given = options.arguments_for(&Flags::augment_args(clap::Command::new("llvm")));
+    let mut names = given.iter().filter_map(|flag| flag[2..].split('=').next());
+    names.any(|name| !FOR_CLANG_TOO.contains(&name))
+}
+
+/// The level of the first `default<LEVEL>` that `-p` has, as a flag for clang.
+fn level_in_passes(options: &Options) -> Option<String> {
+    let command = clap::Command::new("llvm").arg(clap::Arg::new("passes").long("passes"));
+    let given = options.arguments_for(&command);
+    let lists = given
+        .iter()
+        .filter_map(|flag| Some(flag.split_once('=')?.1));
+    // A pipe can be read only once, and that has happened.
+    let is_pipe = |file: &str| !Path::new(file).is_file();
+    let lists = lists.filter(|list| !list.trim().strip_prefix('@').is_some_and(is_pipe));
+    let passes = read_passes(&Vec::from_iter(lists)).ok()?;
+    let default = (passes.iter()).find(|pass| pass.name().eq_ignore_ascii_case("default"))?;
+    let level = default.params()?.strip_prefix(['O', 'o'])?.to_lowercase();
+    ["0", "1", "2", "3", "s", "z"]
+        .contains(&&*level)
+        .then(|| format!("-O{level}"))
 }
 
 fn start(options: &Options) -> Result<()> {
@@ -99,7 +139,10 @@ fn save(module: &Module) -> Result<(Vec<u8>, String)> {
 }
 
 fn restore(bytes: &[u8], name: &str, options: &Options) -> Result<Module> {
-    Ok(Module::resume(bytes, name, &settings(options)?.target)?)
+    let mut target = settings(options)?.target;
+    // The saved module names its triple, which clang may have made more exact than `--target`.
+    target.triple = None;
+    Ok(Module::resume(bytes, name, &target)?)
 }
 
 fn share_settings(options: &Options, manager: &mut Manager) -> Result<()> {
@@ -108,7 +151,7 @@ fn share_settings(options: &Options, manager: &mut Manager) -> Result<()> {
     Ok(())
 }
 
-fn settings(options: &Options) -> Result<Settings> {
+pub(crate) fn settings(options: &Options) -> Result<Settings> {
     let flags: Flags = options.parse()?;
     let mut settings = Settings::default();
     settings.target.triple = flags.target;
@@ -117,6 +160,8 @@ fn settings(options: &Options) -> Result<Settings> {
     settings.target.level = flags.codegen_level;
     settings.clang = flags.clang;
     settings.ignore_optnone = flags.ignore_optnone;
+    // It goes first, so that a level in `--cflags` wins.
+    settings.cflags.extend(level_in_passes(options));
     for text in &flags.cflags {
         let unclosed = || {
             Error::of(

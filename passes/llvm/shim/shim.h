@@ -141,6 +141,7 @@ struct Session {
 
   StringRef passName(StringRef ClassName) {
     StringRef Name = Callbacks.getPassNameForClassName(ClassName);
+    ClassName.consume_front("(anonymous namespace)::");
     return Name.empty() ? ClassName : Name;
   }
 

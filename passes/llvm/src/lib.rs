@@ -23,6 +23,7 @@ mod ir;
 mod native;
 mod provider;
 mod relay;
+pub mod takeover;
 mod units;
 mod writers;
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use crate::driver::console::Printing;
+use crate::driver::delegate::Compilation;
 use crate::driver::error::usage;
 use crate::driver::input::Input;
 use crate::driver::options::Options;
@@ -54,6 +55,8 @@ pub(super) fn compile(
     let mut planner = family.planner(options)?;
     let request = Request::new(family, &flags.choice, output)?;
     planner.plan(request.pipeline()?)?;
+    // A replay repeats the fault in this process.
+    let delegate = family.delegate.as_ref().filter(|_| given.is_none());
     let read = || given.map_or_else(|| Input::read(path, kind), Ok);
     if flags.print_pipeline {
         // What a pipeline expands to can depend on the input.
@@ -66,6 +69,17 @@ pub(super) fn compile(
     let main_files = [path.as_path(), output].into_iter();
     (flags.tools).check_files(main_files.chain(flags.choice.lists()))?;
     let input = read()?;
+    let compilation = Compilation {
+        input: &input,
+        passes: &request.passes,
+        form: request.form.map_or("", |form| &form.name),
+        output,
+    };
+    if let Some(delegate) = delegate
+        && let Some(status) = delegate(&compilation, options)?
+    {
+        return Ok(status);
+    }
     let session = session.recording(&Subject {
         program: &driver.program(),
         request: &request,

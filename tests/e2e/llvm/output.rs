@@ -77,7 +77,7 @@ fn a_long_run_shows_progress_on_a_terminal() {
     script.env("TERM", "xterm").env("PROGRAM", PASSDAG);
     script.args([
         "-qec",
-        "\"$PROGRAM\" varied.c --clang ./slow -o out.o",
+        "\"$PROGRAM\" varied.c --clang ./slow -o out.ll",
         "/dev/null",
     ]);
     assert_contains(&Ran::of(&mut script).ok(), "clang on varied.c");

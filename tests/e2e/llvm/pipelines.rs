@@ -89,10 +89,10 @@ fn the_front_end_runs_once() {
     let sandbox = varied();
     ours(
         &sandbox,
-        "varied.c -p globaldce -p globaldce -o out.o --events e.jsonl",
+        "varied.c -p globaldce -p globaldce -o out.bc --events e.jsonl",
     );
     let told = story(&sandbox.events("e.jsonl"), "varied.c");
-    for pass in ["clang", "parse-ir", "verify-input", "write-object"] {
+    for pass in ["clang", "parse-ir", "verify-input", "write-bitcode"] {
         assert_eq!(told.matches(&format!("run {pass}\n")).count(), 1, "{told}");
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! A benchmark returns its [`Row`]s, and writes anything else to standard error.
 
+mod cc;
 mod driver;
 mod kernels;
 mod leap;
@@ -25,6 +26,7 @@ const BENCHES: &[(&str, Bench)] = &[
     ("overhead", overhead::run),
     ("scale", scale::run),
     ("driver", driver::run),
+    ("cc", cc::run),
     ("kernels", kernels::run),
     ("report", report::run),
     ("leap", leap::run),

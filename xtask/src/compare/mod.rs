@@ -1,6 +1,7 @@
 //! Checks the program against `opt` and gcc. The tests take a sample; the chore does it all.
 
 pub mod alone;
+pub mod cc;
 pub mod linked;
 mod pipelines;
 
@@ -24,7 +25,7 @@ pub fn run(arguments: &[String]) -> Result {
     let folder = &shell::scratch(&format!("compare/{}", std::process::id()))?;
     let (mut made, mut failed) = (0, 0);
     let mut check = |name: String, check: &dyn Fn() -> Result| {
-        if arguments.is_empty() || arguments.iter().any(|part| name.contains(part)) {
+        if arguments.is_empty() || arguments.iter().any(|part| is_chosen(&name, part)) {
             made += 1;
             match check() {
                 Ok(()) => println!("ok      {name}"),
@@ -50,11 +51,27 @@ pub fn run(arguments: &[String]) -> Result {
             linked::check(passdag, passes, folder)
         });
     }
+    for case in cc::CASES {
+        check(case.name(), &|| cc::check(passdag, case, folder));
+    }
+    for (name, project) in cc::projects::ALL {
+        check(format!("cc/{name}"), &|| project(passdag, folder));
+    }
     std::fs::remove_dir_all(folder)?;
     match (made, failed) {
-        (0, _) => Err("no check has such a name; they start with alone, ir/ and linked/".into()),
+        (0, _) => {
+            Err("no check has such a name; they start with alone, cc/, ir/ and linked/".into())
+        }
         (_, 0) => Ok(()),
         _ => Err(format!("{failed} of {made} checks failed").into()),
+    }
+}
+
+/// Whether `part` chooses the check `name`. Passes such as `sccp` do not count as `cc`.
+fn is_chosen(name: &str, part: &str) -> bool {
+    match part {
+        "cc" => name.starts_with("cc/"),
+        _ => name.contains(part),
     }
 }
 

@@ -1,25 +1,14 @@
-//! Has clang turn C into IR, with none of LLVM's passes run.
+//! Has clang turn C or C++ into IR, with none of LLVM's passes run.
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
 use passdag::{Context, Deps, Result, Transform, register};
 
-use super::{Language, Settings, Source, settings};
-
-/// What glibc's headers say only to gcc, in terms that clang knows.
-const GCC_EXTENSIONS: &[&str] = &[
-    "-D__malloc__(...)=__malloc__",
-    "-D_Float32=float",
-    "-D_Float32x=double",
-    "-D_Float64=double",
-    "-D_Float64x=long double",
-    "-D_Float128=__float128",
-];
+use super::source::{Language, Source, settings};
 
 pub(super) struct Clang;
-register!(transform Clang, "clang", "Compiles a C input to LLVM IR, with no pass run");
+register!(transform Clang, "clang", "Compiles a C or C++ input to LLVM IR, with no pass run");
 
 impl Transform for Clang {
     type Unit = Source;
@@ -29,18 +18,28 @@ impl Transform for Clang {
     }
 
     fn run(&self, source: &mut Source, cx: &mut Context) -> Result<bool> {
-        if !matches!(source.language, Language::C | Language::PreprocessedC) {
+        let settings = settings(cx);
+        let Some(arguments) = source.clang_arguments(&settings) else {
             return Ok(false);
+        };
+        let clang = settings.clang_program().display();
+        let compile = |form: &[&str]| {
+            let mut command = Command::new(settings.clang_program());
+            command.args(["-Xclang", "-disable-llvm-passes", "-emit-llvm"]);
+            command.args(&arguments).args(form).args(["-o", "-"]);
+            finish(&mut command, source).map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => format!(
+                    "reading C needs `{clang}`, which was not found; install it (on Debian: \
+                     apt-get install clang-22), or name it with --clang"
+                ),
+                _ => format!("cannot run `{clang}`: {error}"),
+            })
+        };
+        let mut done = compile(&["-c"])?;
+        // For bitcode, LLVM assembles file-level assembly without the target's features.
+        if !done.status.success() && done.stderr.windows(12).any(|text| text == b"<inline asm>") {
+            done = compile(&["-S", "-Xclang", "-emit-llvm-uselists"])?;
         }
-        let mut command = command(source, &settings(cx));
-        let clang = command.get_program().display().to_string();
-        let done = finish(&mut command, source).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => format!(
-                "reading C needs `{clang}`, which was not found; install it (on Debian: \
-                 apt-get install clang-22), or name it with --clang"
-            ),
-            _ => format!("cannot run `{clang}`: {error}"),
-        })?;
         let messages = String::from_utf8_lossy(&done.stderr);
         let messages = messages.trim_end();
         if !done.status.success() {
@@ -53,47 +52,19 @@ impl Transform for Clang {
         if !messages.is_empty() {
             cx.warn(messages);
         }
+        for conflict in settings.conflicts() {
+            cx.warn(conflict);
+        }
+        for flag in settings.beyond_the_front_end() {
+            cx.warn(format!(
+                "only clang's front end gets `{flag}` here, and not the passes or code generation; \
+                 `passdag cc` honours it in full"
+            ));
+        }
         (source.bytes, source.language) = (done.stdout, Language::Bitcode);
+        source.is_compiled = true;
         Ok(true)
     }
-}
-
-fn command(source: &Source, settings: &Settings) -> Command {
-    let mut command = Command::new(settings.clang.as_deref().unwrap_or(Path::new("clang-22")));
-    // Below -O1, clang marks every function `optnone` and omits what alias analysis reads.
-    command.args([
-        "-O2",
-        "-Xclang",
-        "-disable-llvm-passes",
-        "-emit-llvm",
-        "-c",
-        "-x",
-        "c",
-    ]);
-    if source.language == Language::PreprocessedC {
-        command.args(["-undef", "-Wno-unknown-attributes"]);
-        let is_for_clang = source
-            .bytes
-            .windows(22)
-            .any(|text| text == b"typedef float _Float32");
-        command.args(if is_for_clang { &[] } else { GCC_EXTENSIONS });
-    }
-    if let Some(triple) = &settings.target.triple {
-        command.arg(format!("--target={triple}"));
-    }
-    // clang names a CPU in every function, which the module's own choice would not override.
-    if let Some(cpu) = settings.target.cpu_name() {
-        command.args(["-Xclang", "-target-cpu", "-Xclang", &cpu]);
-    }
-    command.args(&settings.cflags).args(["-o", "-"]);
-    match &source.path {
-        Some(path) if path.as_os_str().as_encoded_bytes().starts_with(b"-") => {
-            command.arg(Path::new(".").join(path))
-        }
-        Some(path) => command.arg(path),
-        None => command.arg("-"),
-    };
-    command
 }
 
 fn finish(command: &mut Command, source: &Source) -> io::Result<Output> {

@@ -23,6 +23,7 @@ mod options;
 pub mod query;
 mod recipe;
 mod session;
+pub mod takeover;
 mod target;
 mod tuning;
 

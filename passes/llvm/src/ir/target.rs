@@ -22,15 +22,6 @@ pub struct Target {
 }
 
 impl Target {
-    /// The chosen CPU, with `native` looked up.
-    pub(crate) fn cpu_name(&self) -> Option<String> {
-        Some(match self.cpu.as_deref()? {
-            // SAFETY: LLVM returns a new message.
-            "native" => unsafe { take_message(target_machine::LLVMGetHostCPUName()) },
-            name => name.to_owned(),
-        })
-    }
-
     pub(super) fn choice(&self) -> ffi::TargetChoice<'_> {
         fn text(value: &Option<String>) -> Text<'_> {
             Text::new(value.as_deref().unwrap_or(""))

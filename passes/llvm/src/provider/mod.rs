@@ -11,7 +11,7 @@ mod parse_errors;
 mod pass;
 mod resolver;
 mod spelling;
-mod steps;
+pub(crate) mod steps;
 
 use passdag::{
     Element, Lookup, PassInfo, Pipeline, Provider, Result, Role, Unit, register_provider,

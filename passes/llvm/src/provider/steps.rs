@@ -39,6 +39,12 @@ pub fn of_element(recipe: &Arc<Recipe>, text: &str) -> Pipeline {
     }
 }
 
+/// The steps of a recipe that holds a host's passes, each printed as LLVM spells it.
+pub fn of_recipe(recipe: &Arc<Recipe>) -> Pipeline {
+    let top = recipe.children(None);
+    top.map(|node| step(recipe, node)).collect()
+}
+
 /// `body` as a walk of its own. An eager walk drops LLVM's results after each function's visit.
 pub fn over_functions(body: Pipeline, eager: bool) -> Pipeline {
     let body = if eager {
