@@ -403,7 +403,7 @@ impl Context {
         });
     }
 
-    fn send(&self, message: Message) {
+    pub(super) fn send(&self, message: Message) {
         self.with(|worker, _| worker.deliver(Record::Message(message)));
     }
 }

@@ -1,7 +1,7 @@
 //! Lets a pass that wraps another manager report that manager's passes and results as its own.
 
 use super::Context;
-use crate::{Cause, Event, EventKind, Result, Role, Unit};
+use crate::{Cause, Event, EventKind, Message, Result, Role, Severity, Unit};
 
 /// A pass of another manager, such as an analysis or a loop pass of LLVM's.
 #[derive(Clone, Copy, Debug)]
@@ -89,28 +89,64 @@ impl Context {
 
     /// The innermost foreign pass has ended, and says whether it `changed` `unit`.
     pub fn leave_foreign<U: Unit>(&self, changed: bool, unit: &U) -> Result<()> {
+        self.close_foreign(changed, 0, unit)
+    }
+
+    /// As [`leave_foreign`](Self::leave_foreign), for an analysis whose result holds `bytes`.
+    pub fn leave_foreign_analysis<U: Unit>(&self, bytes: usize, unit: &U) -> Result<()> {
+        self.close_foreign(false, bytes, unit)
+    }
+
+    fn close_foreign<U: Unit>(&self, changed: bool, bytes: usize, unit: &U) -> Result<()> {
         self.with(|worker, _| match worker.open.last() {
-            Some(open) if open.event().foreign => worker.close(Ok(changed), 0, unit).map(drop),
+            Some(open) if open.event().foreign => worker.close(Ok(changed), bytes, unit).map(drop),
             _ => Ok(()),
         })
     }
 
+    /// Sends a warning or a remark that the foreign `pass` made about `unit` to the sink.
+    pub fn foreign_diagnostic(&self, severity: Severity, pass: &str, unit: &str, text: String) {
+        let (pass, unit) = (pass.into(), unit.into());
+        self.send(Message::Diagnostic {
+            severity,
+            pass,
+            unit,
+            text,
+        });
+    }
+
     /// A foreign result for `unit` is no longer valid, and so is gone.
     pub fn foreign_invalidated<U: Unit>(&self, analysis: &str, unit: &U, cause: Cause) {
-        self.foreign_dropped(EventKind::Invalidate, analysis, unit, cause.clone());
-        self.foreign_dropped(EventKind::Free, analysis, unit, cause);
+        self.foreign_dropped(EventKind::Invalidate, analysis, unit, cause, 0);
     }
 
     /// A foreign result for `unit` was freed while it was still valid.
     pub fn foreign_freed<U: Unit>(&self, analysis: &str, unit: &U, cause: Cause) {
-        self.foreign_dropped(EventKind::Free, analysis, unit, cause);
+        self.foreign_dropped(EventKind::Free, analysis, unit, cause, 0);
     }
 
-    fn foreign_dropped<U: Unit>(&self, kind: EventKind, analysis: &str, unit: &U, cause: Cause) {
+    /// As [`foreign_invalidated`](Self::foreign_invalidated) for [`EventKind::Invalidate`], and
+    /// otherwise as [`foreign_freed`](Self::foreign_freed), for a result that held `bytes`.
+    pub fn foreign_dropped<U: Unit>(
+        &self,
+        kind: EventKind,
+        analysis: &str,
+        unit: &U,
+        cause: Cause,
+        bytes: usize,
+    ) {
         if self.with(|worker, _| worker.env.observed) {
-            let event =
-                self.foreign_event(kind, Foreign::new(analysis, Role::Analysis), unit, cause);
-            self.with(|worker, _| worker.send(event));
+            let analysis = Foreign::new(analysis, Role::Analysis);
+            let freed = self.foreign_event(EventKind::Free, analysis, unit, cause);
+            self.with(|worker, _| {
+                if kind == EventKind::Invalidate {
+                    worker.send(Event {
+                        kind,
+                        ..freed.clone()
+                    });
+                }
+                worker.send(Event { bytes, ..freed });
+            });
         }
     }
 

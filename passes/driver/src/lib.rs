@@ -11,6 +11,8 @@
 mod exports;
 #[cfg(feature = "llvm")]
 mod hosted;
+#[cfg(feature = "llvm")]
+mod ir_flags;
 mod leap;
 #[cfg(feature = "llvm")]
 mod llvm;

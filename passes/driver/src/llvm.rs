@@ -7,6 +7,8 @@ use passdag::driver::{Family, Input, Options, read_passes};
 use passdag::{Error, ErrorKind, Manager, Result};
 use passdag_llvm::{FRONT_END, Language, Module, Settings, Source};
 
+use crate::ir_flags::{IrFlags, WRITING_FILES};
+
 #[derive(Args)]
 struct Flags {
     /// Arguments for clang, for a C or C++ input [default: the level of default<LEVEL>, or -O2]
@@ -68,8 +70,10 @@ pub(crate) fn family() -> Family {
         .on_start(start)
         .on_manager(share_settings);
     let flags = Flags::augment_args(clap::Command::new("llvm"));
-    flags.get_arguments().cloned().fold(family, |family, flag| {
-        match RISKY_FLAGS.contains(&flag.get_id().as_str()) {
+    let flags = flags.get_arguments().cloned().chain(IrFlags::arguments());
+    flags.fold(family, |family, flag| {
+        let id = flag.get_id().as_str();
+        match RISKY_FLAGS.contains(&id) || WRITING_FILES.contains(&id) {
             true => family.risky_flag(flag),
             false => family.flag(flag),
         }
@@ -96,7 +100,8 @@ pub(crate) fn source(input: Input) -> Source {
 
 /// Whether a flag is given that only this process can honour, and not a run inside clang.
 pub(crate) fn has_flag_for_ir(options: &Options) -> bool {
-    let given = options.arguments_for(&Flags::augment_args(clap::Command::new("llvm")));
+    let given = options
+        .arguments_for(&Flags::augment_args(clap::Command::new("llvm")).args(IrFlags::arguments()));
     let mut names = given.iter().filter_map(|flag| flag[2..].split('=').next());
     names.any(|name| !FOR_CLANG_TOO.contains(&name))
 }
@@ -125,9 +130,8 @@ fn start(options: &Options) -> Result<()> {
     for plugin in &flags.load_pass_plugin {
         passdag_llvm::load_plugin(plugin)?;
     }
-    if !flags.llvm_option.is_empty() {
-        let with_dash = |word: &String| format!("-{}", word.trim().trim_start_matches('-'));
-        let words: Vec<String> = flags.llvm_option.iter().map(with_dash).collect();
+    let (_, words) = IrFlags::read(options, &flags.llvm_option)?;
+    if !words.is_empty() {
         passdag_llvm::set_options(&words).map_err(|error| Error::of(ErrorKind::Usage, error))?;
     }
     Ok(())
@@ -147,7 +151,8 @@ fn restore(bytes: &[u8], name: &str, options: &Options) -> Result<Module> {
 
 fn share_settings(options: &Options, manager: &mut Manager) -> Result<()> {
     let settings = crate::remarks::apply(options, manager, settings(options)?);
-    manager.share(settings);
+    let (flags, _) = IrFlags::read(options, &options.parse::<Flags>()?.llvm_option)?;
+    manager.share(settings).share(flags.output(options)?);
     Ok(())
 }
 
@@ -158,6 +163,8 @@ pub(crate) fn settings(options: &Options) -> Result<Settings> {
     settings.target.cpu = flags.cpu;
     settings.target.features = flags.features;
     settings.target.level = flags.codegen_level;
+    let (ir_flags, _) = IrFlags::read(options, &flags.llvm_option)?;
+    ir_flags.apply(&mut settings.target);
     settings.clang = flags.clang;
     settings.ignore_optnone = flags.ignore_optnone;
     // It goes first, so that a level in `--cflags` wins.

@@ -59,7 +59,12 @@ bool report(Session &S, EventKind Kind, StringRef ClassName, const Any &Unit) {
     for (LazyCallGraph::Node &Member : **Component)
       S.Component.emplace_back(&Member.getFunction());
   }
-  return S.notify(Kind, S.passName(ClassName), functionOf(Unit));
+  size_t Bytes = 0;
+  if (Kind == EventKind::AnalysisFinished)
+    Bytes = measureNewResult(S, ClassName, Unit);
+  else if (Kind == EventKind::Invalidated)
+    Bytes = takeResultBytes(S, ClassName, functionOf(Unit));
+  return S.notify(Kind, S.passName(ClassName), functionOf(Unit), Bytes);
 }
 
 EventKind ending(const PreservedAnalyses &Preserved) {
@@ -79,7 +84,10 @@ void observe(Session &S, PassInstrumentationCallbacks &Callbacks) {
       return true;
     return report(S, EventKind::MayRun, Name, Unit);
   });
-  Callbacks.registerBeforeNonSkippedPassCallback(As(EventKind::PassStarted));
+  Callbacks.registerBeforeNonSkippedPassCallback([&S](StringRef Name, Any Unit) {
+    S.RunningPass = Name;
+    report(S, EventKind::PassStarted, Name, Unit);
+  });
   Callbacks.registerAfterPassCallback(
       [&S](StringRef Name, Any Unit, const PreservedAnalyses &P) { report(S, ending(P), Name, Unit); });
   Callbacks.registerAfterPassInvalidatedCallback(
@@ -106,16 +114,22 @@ void stopObserving(PassInstrumentationCallbacks &Callbacks) {
   Callbacks.AnalysesClearedCallbacks.pop_back();
 }
 
-// Sends one event for each result that LLVM holds for `F`.
-void reportCached(Session &S, Function &F, EventKind Kind) {
-  auto Results = S.FAM->AnalysisResultLists.find(&F);
-  if (Results == S.FAM->AnalysisResultLists.end())
+// Sends one event for each result that `Manager` holds for `Unit`, which is `F` unless that is null.
+template <typename UnitT>
+static void reportCached(Session &S, AnalysisManager<UnitT> &Manager, UnitT &Unit, const Function *F,
+                         EventKind Kind) {
+  auto Results = Manager.AnalysisResultLists.find(&Unit);
+  if (Results == Manager.AnalysisResultLists.end())
     return;
   for (auto &[Key, Result] : Results->second) {
-    StringRef ClassName = S.FAM->lookUpPass(Key).name();
+    StringRef ClassName = Manager.lookUpPass(Key).name();
     if (!isMachinery(ClassName))
-      S.notify(Kind, S.passName(ClassName), &F);
+      S.notify(Kind, S.passName(ClassName), F, takeResultBytes(S, ClassName, F));
   }
 }
+
+void reportCached(Session &S, Function &F, EventKind Kind) { reportCached(S, *S.FAM, F, &F, Kind); }
+
+void reportCached(Session &S, Module &M, EventKind Kind) { reportCached(S, *S.MAM, M, nullptr, Kind); }
 
 } // namespace passdag

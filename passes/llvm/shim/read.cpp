@@ -33,6 +33,15 @@ static void choose(Session &S, const TargetChoice &Choice) {
   for (StringRef Feature : split(Choice.Features.ref(), ','))
     Features.AddFeature(Feature.trim());
   S.Features = Features.getString();
+  if (Choice.Relocation >= 0)
+    S.Relocation = Reloc::Model(Choice.Relocation);
+  S.FunctionSections = Choice.FunctionSections;
+  S.DataSections = Choice.DataSections;
+  if (const ProfileChoice &P = Choice.Profile; P.IsGiven)
+    S.Profile.emplace(P.File.ref().str(), P.ContextSensitiveFile.ref().str(),
+                      P.RemappingFile.ref().str(), P.MemoryFile.ref().str(), P.Action,
+                      P.ContextSensitiveAction, PGOOptions::ColdFuncOpt::Default, P.DebugInfo,
+                      P.PseudoProbes);
 }
 
 // Parses without upgrading debug information, which would abort on a broken module.
@@ -48,6 +57,25 @@ std::unique_ptr<Module> parseText(StringRef Source, StringRef Name, LLVMContext 
   return Parser.Run(false, Layout) ? nullptr : std::move(M);
 }
 
+// The version of the LLVM that wrote the bitcode if that is a later release, or else nothing. Such
+// bitcode may use old records in new ways, so reading it without an error would prove nothing.
+static std::string newerProducer(MemoryBufferRef Bitcode) {
+  std::string Producer = expectedToOptional(getBitcodeProducerString(Bitcode)).value_or("");
+  StringRef Version = Producer;
+  unsigned Major = 0;
+  bool IsKnown = Version.consume_front("LLVM") && !StringRef(Version).consumeInteger(10, Major);
+  return IsKnown && Major > LLVM_VERSION_MAJOR ? Version.str() : "";
+}
+
+// Text has no version of its own, but clang leaves its own in it.
+static std::string hintOfNewerClang(StringRef Source) {
+  unsigned Major = 0;
+  if (Source.rsplit("clang version ").second.consumeInteger(10, Major) || Major <= LLVM_VERSION_MAJOR)
+    return "";
+  return ("\nthis IR comes from a newer LLVM (" + Twine(Major) + "), and passdag reads that of LLVM " +
+          Twine(LLVM_VERSION_MAJOR) + " and earlier").str();
+}
+
 static bool readModule(Session &S, StringRef Bytes, StringRef Name, const std::string &Override,
                        Place &Where, Sink Error) {
   // A module that names a target and no data layout gets the target's.
@@ -55,7 +83,7 @@ static bool readModule(Session &S, StringRef Bytes, StringRef Name, const std::s
     Triple TT(Override.empty() ? Named : StringRef(Override));
     if (!Given.empty() || !TT.getArch())
       return std::nullopt;
-    auto Machine = expectedToOptional(createMachine(S, TT, false));
+    auto Machine = expectedToOptional(machineForPasses(S, TT));
     if (!Machine)
       return std::nullopt;
     return (*Machine)->createDataLayout().getStringRepresentation();
@@ -63,6 +91,10 @@ static bool readModule(Session &S, StringRef Bytes, StringRef Name, const std::s
 
   Owned &Own = *S.Own;
   if (isBitcode(Bytes.bytes_begin(), Bytes.bytes_end())) {
+    if (std::string Producer = newerProducer(MemoryBufferRef(Bytes, Name)); !Producer.empty())
+      return Error.fail("this bitcode comes from a newer LLVM (" + Producer +
+                        "), and passdag reads that of LLVM " + Twine(LLVM_VERSION_MAJOR) +
+                        " and earlier; make it with an older compiler");
     auto M = parseBitcodeFile(MemoryBufferRef(Bytes, Name), Own.Context, ParserCallbacks(Layout));
     if (!M)
       return Error.fail("the bitcode is truncated or damaged (" + toString(M.takeError()) + ")");
@@ -73,7 +105,7 @@ static bool readModule(Session &S, StringRef Bytes, StringRef Name, const std::s
   Own.M = parseText(Bytes, Name, Own.Context, Fault, Layout);
   if (!Own.M) {
     Where = {unsigned(std::max(Fault.getLineNo(), 0)), unsigned(Fault.getColumnNo() + 1)};
-    return Error.fail(Fault.getMessage());
+    return Error.fail(Fault.getMessage() + hintOfNewerClang(Bytes));
   }
   bool BrokenDebugInfo;
   if (getDebugMetadataVersionFromModule(*Own.M) != DEBUG_METADATA_VERSION ||
@@ -91,6 +123,7 @@ extern "C" Session *passdag_parse(Text Bytes, Text Name, const TargetChoice *Cho
   if (!readModule(*S, Bytes.ref(), Name.ref(), Override, *Where, Error) || !S->succeeded(Error))
     return nullptr;
   Module &M = *S->Own->M;
+  S->IsRetargeted = !Override.empty() && Triple(Override).getArch() != M.getTargetTriple().getArch();
   if (!Override.empty())
     M.setTargetTriple(Triple(Override));
   if (!setUpAnalyses(*S, Error))

@@ -172,4 +172,21 @@ extern "C" void passdag_free_analyses(Session *S, Function *F, Observer Events) 
   S->FAM->clear(*F, F->getName());
 }
 
+extern "C" void passdag_free_module_analyses(Session *S, Observer Events) {
+  if (!S->Own)
+    return;
+  SaveAndRestore Outer(S->Current, Events);
+  if (Events.WantsEvents) {
+    for (Function &F : *S->M)
+      reportCached(*S, F, EventKind::Freed);
+    reportCached(*S, *S->M, EventKind::Freed);
+  }
+  // The results for smaller units may point into those for larger ones, so they go first.
+  S->Own->LAM.clear();
+  S->Own->FAM.clear();
+  S->Own->CGAM.clear();
+  S->Own->MAM.clear();
+  keepProxy(*S);
+}
+
 } // namespace passdag

@@ -4,26 +4,8 @@
 #include "llvm/Analysis/RuntimeLibcallInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/CodeGen/CommandFlags.h"
-#include "llvm/IR/DiagnosticInfo.h"
-#include "llvm/IR/DiagnosticPrinter.h"
 
 namespace passdag {
-
-// LLVM's own handler would print, and exit on an error.
-static void collectDiagnostic(const DiagnosticInfo *Info, void *Context) {
-  Session &S = *static_cast<Session *>(Context);
-  bool IsError = Info->getSeverity() == DS_Error;
-  // One error is enough: a pass tends to repeat it for every function.
-  if (IsError && !S.Errors.empty())
-    return;
-  raw_string_ostream Out(IsError ? S.Errors : S.Warnings);
-  if (!IsError)
-    Out << (Info->getSeverity() == DS_Warning ? 'w' : 'r');
-  DiagnosticPrinterRawOStream Printer(Out);
-  Info->print(Printer);
-  if (!IsError)
-    Out << '\0';
-}
 
 std::unique_ptr<Session> newOwnedSession() {
   initializeLlvm();
@@ -43,10 +25,12 @@ bool setUpAnalyses(Session &S, Sink Error) {
 
   const Triple &TT = S.M->getTargetTriple();
   if (TT.getArch()) {
-    auto Machine = createMachine(S, TT, false);
+    auto Machine = machineForPasses(S, TT);
     if (!Machine)
       return Error.fail(toString(Machine.takeError()));
     Own.TM = std::move(*Machine);
+    Own.TM->setPGOOption(S.Profile);
+    checkLayout(S, *Own.TM);
   } else if (TT.getArchName() != "unknown" && !TT.getArchName().empty()) {
     return Error.fail("`" + TT.getArchName() + "` is not an architecture that LLVM knows");
   }
@@ -55,7 +39,7 @@ bool setUpAnalyses(Session &S, Sink Error) {
   Own.Instrumentations->registerCallbacks(S.Callbacks, &Own.MAM);
   observe(S, S.Callbacks);
   PassBuilder &Builder =
-      S.Builder.emplace(Own.TM.get(), PipelineTuningOptions(), std::nullopt, &S.Callbacks);
+      S.Builder.emplace(Own.TM.get(), PipelineTuningOptions(), S.Profile, &S.Callbacks);
   registerPlugins(Builder);
 
   // The first registration of an analysis wins, so these two go before the defaults.
@@ -138,12 +122,6 @@ extern "C" uint64_t passdag_function_identity(Session *S, Function *F) {
 // Attribute lists are unique in their context, so the address stands for the contents.
 extern "C" const void *passdag_function_attributes(Function *F) {
   return F->getAttributes().getRawPointer();
-}
-
-// Each is `w` for a warning or `r` for a remark, then its text, then a zero byte.
-extern "C" void passdag_take_warnings(Session *S, Sink Out) {
-  if (!S->Warnings.empty())
-    Out.Write(Out.Context, Text::of(std::exchange(S->Warnings, {})));
 }
 
 } // namespace passdag

@@ -1,11 +1,13 @@
 // State of the whole process: targets, LLVM's options and pass plugins.
 #include "shim.h"
 
+#include "llvm/ADT/Statistic.h"
 #include "llvm/CodeGen/CommandFlags.h"
-#include "llvm/MC/MCSubtargetInfo.h"
-#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Pass.h"
 #include "llvm/Plugins/PassPlugin.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/Support/Timer.h"
 #include <mutex>
 
 // Polly, where it is linked into LLVM.
@@ -16,7 +18,7 @@ namespace passdag {
 
 std::atomic<bool> IsHosted;
 
-// The lock `PLUGINS` in `src/ir/locks.rs` guards it.
+// The lock `GLOBALS` in `src/ir/locks.rs` guards it.
 static std::vector<PassPlugin> Plugins;
 
 // Some of LLVM's fatal errors would exit quietly. An abort lets a crash handler name the pass.
@@ -41,6 +43,9 @@ void initializeLlvm() {
     // destroyed after the handler runs.
     (void)errs(), (void)outs();
     atexit([] {
+      // LLVM's tools print this report as they shut LLVM down, which a library cannot do.
+      if (TimePassesIsEnabled)
+        TimerGroup::printAll(*CreateInfoOutputFile());
       errs().clear_error();
       outs().flush();
       if (outs().error() == std::errc::broken_pipe)
@@ -61,37 +66,15 @@ void registerPlugins(PassBuilder &Builder) {
 #include "llvm/Support/Extension.def"
 }
 
-// Passes see the machine that `opt` would make, since its relocation model and level change the
-// IR that they produce. Code is position-independent, because `cc` links it so by default.
-Expected<std::unique_ptr<TargetMachine>> createMachine(const Session &S, const Triple &Wanted,
-                                                       bool ForCode) {
-  Triple TT = Wanted;
-  std::string Message;
-  const Target *T = TargetRegistry::lookupTarget(codegen::getMArch(), TT, Message);
-  if (!T)
-    return createStringError("this LLVM has no target for `" + TT.str() + "`");
-  std::unique_ptr<MCSubtargetInfo> Generic(T->createMCSubtargetInfo(TT, "", ""));
-  if (!S.Cpu.empty() && Generic && !Generic->isCPUStringValid(S.Cpu))
-    return createStringError("`" + S.Cpu + "` is not a CPU of the target `" + TT.str() + "`");
-
-  TargetOptions Options = codegen::InitTargetOptionsFromCodeGenFlags(TT);
-  std::optional<Reloc::Model> Relocation = codegen::getExplicitRelocModel();
-  if (ForCode) {
-    Relocation = Relocation.value_or(Reloc::PIC_);
-    Options.MCOptions.AsmVerbose = true;
-    Options.MCOptions.MCUseDwarfDirectory = MCTargetOptions::DefaultDwarfDirectory;
-  }
-  int Level = S.Level >= 0 ? S.Level : ForCode ? 2 : 0;
-  std::unique_ptr<TargetMachine> Machine(
-      T->createTargetMachine(TT, S.Cpu, S.Features, Options, Relocation,
-                             codegen::getExplicitCodeModel(), CodeGenOptLevel(Level)));
-  if (!Machine)
-    return createStringError("this LLVM cannot generate code for `" + TT.str() + "`");
-  return Machine;
-}
-
 extern "C" bool passdag_set_options(const char *const *Arguments, int Count, Sink Error) {
   initializeLlvm();
+  // LLVM's parser would abort on a malformed pattern.
+  for (StringRef Argument : ArrayRef(Arguments, Count)) {
+    auto [Name, Pattern] = Argument.ltrim('-').split('=');
+    std::string Fault;
+    if (Name.starts_with("pass-remarks") && !Pattern.empty() && !Regex(Pattern).isValid(Fault))
+      return Error.fail("--" + Name + ": `" + Pattern + "` is not a regular expression: " + Fault);
+  }
   SinkStream Messages(Error);
   return cl::ParseCommandLineOptions(Count, Arguments, "", &Messages);
 }

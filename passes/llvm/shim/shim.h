@@ -49,10 +49,20 @@ private:
   uint64_t Position = 0;
 };
 
-// Empty strings and a negative level leave the choice to the module and to LLVM's options.
+struct ProfileChoice {
+  bool IsGiven;
+  PGOOptions::PGOAction Action;
+  PGOOptions::CSPGOAction ContextSensitiveAction;
+  Text File, ContextSensitiveFile, RemappingFile, MemoryFile;
+  bool DebugInfo, PseudoProbes;
+};
+
+// Empty strings and negative numbers leave the choice to the module and to LLVM's options.
 struct TargetChoice {
   Text Triple, Cpu, Features;
-  int Level;
+  int Level, Relocation;
+  bool FunctionSections, DataSections;
+  ProfileChoice Profile;
 };
 
 enum class EventKind : int {
@@ -67,16 +77,33 @@ enum class EventKind : int {
   Walk,
 };
 
-// Is told what happens inside a pass. The answer counts only for `MayRun`.
+// Is told what happens inside a pass. The answer counts only for `MayRun`. `Number` is the node of
+// a `Walk`, and the bytes of a result that has been computed or dropped.
 struct Observer {
   void *Context = nullptr;
-  bool (*Notify)(void *, EventKind, Text Name, Function *, size_t Node) = nullptr;
+  bool (*Notify)(void *, EventKind, Text Name, Function *, size_t Number) = nullptr;
   // Unless this is set, only `Walk` and `PassStarted` are worth their cost.
   bool WantsEvents = false;
 };
 
+// The remarks that a context has recorded, and how it records them.
+struct RemarksFile {
+  std::string Format, Filter, Bytes;
+  std::optional<uint64_t> HotnessThreshold;
+  raw_string_ostream Stream{Bytes};
+};
+
+// A warning or a remark. The names are empty where they are not known.
+struct Diagnostic {
+  bool IsWarning;
+  std::string Pass, FunctionName, Message;
+};
+
 // What a session owns unless it is borrowed from a host. The order is that of construction.
 struct Owned {
+  ~Owned();
+
+  std::optional<RemarksFile> Remarks;
   LLVMContext Context;
   std::unique_ptr<Module> M;
   std::unique_ptr<TargetMachine> TM;
@@ -110,9 +137,19 @@ struct Session {
 
   std::string Cpu, Features;
   int Level = -1;
+  std::optional<Reloc::Model> Relocation;
+  bool FunctionSections = false, DataSections = false;
+  // Whether the user replaced the module's triple with that of another architecture.
+  bool IsRetargeted = false;
+  // Whether the module's data layout puts members of its structures where the target's would not.
+  bool HasForeignLayout = false;
+  std::optional<PGOOptions> Profile;
 
   Observer Current;
-  std::string Errors, Warnings;
+  std::string Errors;
+  std::vector<Diagnostic> Diagnostics;
+  // The class of the transform that started last. It is empty during code generation.
+  StringRef RunningPass;
 
   // What the passes so far preserved, on the current function and in the current walk.
   PreservedAnalyses InFunction = PreservedAnalyses::all();
@@ -127,6 +164,9 @@ struct Session {
   // While the end of that pass is reported: the other functions that it may have changed.
   SmallSetVector<const Function *, 4> AlsoChanged;
 
+  // The size of each cached result when it was computed, by its function and its class.
+  DenseMap<std::pair<const Function *, StringRef>, size_t> ResultBytes;
+
   // Each intrinsic that the module has been seen to declare, and whether it was later removed.
   StringMap<bool> Intrinsics;
 
@@ -135,8 +175,8 @@ struct Session {
   // Hashes of what lives as long as the context: types, attribute lists and type-based alias tags.
   DenseMap<const void *, uint64_t> Hashes;
 
-  bool notify(EventKind Kind, StringRef Name, const Function *F, size_t Node = 0) const {
-    return Current.Notify(Current.Context, Kind, Text::of(Name), const_cast<Function *>(F), Node);
+  bool notify(EventKind Kind, StringRef Name, const Function *F, size_t Number = 0) const {
+    return Current.Notify(Current.Context, Kind, Text::of(Name), const_cast<Function *>(F), Number);
   }
 
   StringRef passName(StringRef ClassName) {
@@ -198,8 +238,19 @@ extern std::atomic<bool> IsHosted;
 void initializeLlvm();
 bool isGiven(StringRef OptionName);
 void registerPlugins(PassBuilder &);
-Expected<std::unique_ptr<TargetMachine>> createMachine(const Session &, const Triple &,
-                                                       bool ForCode);
+// machine.cpp
+Expected<std::unique_ptr<TargetMachine>> machineForPasses(const Session &, const Triple &);
+Expected<std::unique_ptr<TargetMachine>> machineForCode(const Session &, const Module &);
+void checkLayout(Session &, const TargetMachine &);
+Error adoptLayout(const Session &, Module &, const TargetMachine &);
+// diagnostics.cpp
+void collectDiagnostic(const DiagnosticInfo *, void *Session);
+void forgiveSymbolTableErrors(Session &);
+// memory.cpp
+size_t measureNewResult(Session &, StringRef ClassName, const Any &Unit);
+size_t takeResultBytes(Session &, StringRef ClassName, const Function *);
+// write.cpp
+std::unique_ptr<Module> exactCopy(const Module &);
 // read.cpp
 std::unique_ptr<Module> parseText(StringRef Source, StringRef Name, LLVMContext &, SMDiagnostic &,
                                   DataLayoutCallbackTy, AsmParserContext *Places = nullptr);
@@ -211,6 +262,7 @@ bool setUpAnalyses(Session &, Sink Error);
 void observe(Session &, PassInstrumentationCallbacks &);
 void stopObserving(PassInstrumentationCallbacks &);
 void reportCached(Session &, Function &, EventKind);
+void reportCached(Session &, Module &, EventKind);
 // run.cpp
 PreservedAnalyses takeFunctionResult(Session &);
 

@@ -25,10 +25,11 @@ extern "C" void passdag_write_bitcode(Session *S, Sink Out) {
   Stream.SetUnbuffered();
   S->M->removeDebugIntrinsicDeclarations();
   WriteBitcodeToFile(*S->M, Stream, true);
+  forgiveSymbolTableErrors(*S);
 }
 
 // Code generation walks use lists too, and a plain clone has them in another order.
-static std::unique_ptr<Module> exactCopy(const Module &M) {
+std::unique_ptr<Module> exactCopy(const Module &M) {
   ValueToValueMapTy Copies;
   std::unique_ptr<Module> Copy = CloneModule(M, Copies);
   for (const auto &[Old, New] : Copies) {
@@ -46,21 +47,22 @@ static std::unique_ptr<Module> exactCopy(const Module &M) {
 }
 
 extern "C" bool passdag_write_code(Session *S, bool Object, Sink Out, Sink Error) {
-  if (!S->Own)
-    return Error.fail("the host generates the code of a module that it lent");
+  if (S->Only || (!S->Own && !S->Builder->TM))
+    return Error.fail("the host generates the code of what it lent");
   // Code generation rewrites the IR, which the caller may go on using.
   std::unique_ptr<Module> Copy = exactCopy(*S->M);
   if (!Copy->getTargetTriple().getArch())
     Copy->setTargetTriple(Triple(sys::getDefaultTargetTriple()));
   const Triple &TT = Copy->getTargetTriple();
-  auto Created = createMachine(*S, TT, true);
-  if (!Created)
-    return Error.fail(toString(Created.takeError()));
-  TargetMachine &Machine = **Created;
-  if (Copy->getDataLayoutStr().empty())
-    Copy->setDataLayout(Machine.createDataLayout());
-  if (!Machine.isCompatibleDataLayout(Copy->getDataLayout()))
-    return Error.fail("the module's data layout is not that of the target `" + TT.str() + "`");
+  // A host's machine has all the settings of the host's own command.
+  std::unique_ptr<TargetMachine> Created;
+  if (S->Own)
+    if (auto Failure = machineForCode(*S, *Copy).moveInto(Created))
+      return Error.fail(toString(std::move(Failure)));
+  TargetMachine &Machine = Created ? *Created : *S->Builder->TM;
+  if (auto Failure = adoptLayout(*S, *Copy, Machine))
+    return Error.fail(toString(std::move(Failure)));
+  S->RunningPass = "";
 
   SmallString<0> Bytes;
   raw_svector_ostream Stream(Bytes);

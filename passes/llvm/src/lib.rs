@@ -21,6 +21,7 @@ mod catalog;
 mod front_end;
 mod ir;
 mod native;
+mod output;
 mod provider;
 mod relay;
 pub mod takeover;
@@ -29,7 +30,8 @@ mod writers;
 
 pub use front_end::{FRONT_END, Language, Settings, Source};
 pub use ir::{
-    Error, FlowGraph, Format, Function, Module, Target, host, load_plugin, query, set_options,
+    Error, FlowGraph, Format, Function, Module, Pgo, Profile, Relocation, Target, host,
+    load_plugin, query, set_options,
 };
 /// LLVM's C API, in the version that this crate links.
 pub use llvm_sys as sys;
@@ -37,6 +39,7 @@ pub use native::{
     FunctionInstructionCount, FunctionOpcodeCounts, InstructionCount, ObjectSize, OpcodeCounts,
 };
 pub use native::{HelloWorld, Liveness, Pressure, RegPressure, Rpo};
+pub use output::{Output, Summary};
 /// The types in the results of [`Rpo`] and [`Liveness`]; [`FlowGraph`] maps them to LLVM's.
 pub use passdag_cfg as cfg;
 pub use provider::group_for_opt;

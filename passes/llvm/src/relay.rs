@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use passdag::{Cause, Context, Error, ErrorKind, Foreign, Result, Role};
+use passdag::{Cause, Context, Error, ErrorKind, Foreign, Result, Role, Severity};
 
 use crate::catalog;
 use crate::ir::{EventKind, Function, IrUnit, Observer};
@@ -65,7 +65,13 @@ impl<'a> Relay<'a> {
         }
     }
 
-    fn report(&mut self, kind: EventKind, name: &str, unit: IrUnit<'_>) -> Result<bool> {
+    fn report(
+        &mut self,
+        kind: EventKind,
+        name: &str,
+        unit: IrUnit<'_>,
+        bytes: usize,
+    ) -> Result<bool> {
         let (cx, pass) = (self.cx, Foreign::new(name, Role::Transform));
         match kind {
             EventKind::MayRun => {
@@ -101,7 +107,9 @@ impl<'a> Relay<'a> {
             EventKind::AnalysisStarted => {
                 on_unit!(unit => cx.enter_foreign(Foreign::new(name, Role::Analysis), unit))?;
             }
-            EventKind::AnalysisFinished => on_unit!(unit => cx.leave_foreign(false, unit))?,
+            EventKind::AnalysisFinished => {
+                on_unit!(unit => cx.leave_foreign_analysis(bytes, unit))?
+            }
             EventKind::Invalidated => {
                 let state = &self.state;
                 let eager = unit.function().and(state.eager_invalidation.as_ref());
@@ -111,10 +119,10 @@ impl<'a> Relay<'a> {
                     .or(eager)
                     .or(state.last_changer.as_ref());
                 let cause = Cause::ChangedBy(nested.unwrap_or(&self.pass).clone());
-                on_unit!(unit => cx.foreign_invalidated(name, unit, cause));
+                on_unit!(unit => cx.foreign_dropped(passdag::EventKind::Invalidate, name, unit, cause, bytes));
             }
             EventKind::Freed => {
-                on_unit!(unit => cx.foreign_freed(name, unit, Cause::LastUse(self.pass.clone())));
+                on_unit!(unit => cx.foreign_dropped(passdag::EventKind::Free, name, unit, Cause::LastUse(self.pass.clone()), bytes));
             }
             EventKind::Walk => unreachable!("it goes to `Observer::walk`"),
         }
@@ -127,7 +135,7 @@ impl Observer for Relay<'_> {
         self.cx.is_watched() || self.cx.is_checking()
     }
 
-    fn event(&mut self, kind: EventKind, name: &str, unit: IrUnit<'_>) -> bool {
+    fn event(&mut self, kind: EventKind, name: &str, unit: IrUnit<'_>, bytes: usize) -> bool {
         if self.state.error.is_some() {
             return false;
         }
@@ -135,20 +143,32 @@ impl Observer for Relay<'_> {
         if self.replaces_namesake && !is_drop && *name == *self.pass {
             return true;
         }
-        self.report(kind, name, unit).unwrap_or_else(|error| {
-            self.state.error = Some(error);
-            false
-        })
+        self.report(kind, name, unit, bytes)
+            .unwrap_or_else(|error| {
+                self.state.error = Some(error);
+                false
+            })
     }
 }
 
-/// Sends LLVM's warnings and remarks to the sink.
+/// Sends LLVM's warnings and remarks to the sink, each under the name of the pass that made it.
 pub fn forward_warnings(unit: IrUnit<'_>, cx: &Context) {
-    for (is_warning, text) in unit.take_warnings() {
-        if is_warning {
-            cx.warn(text)
+    for each in unit.take_diagnostics() {
+        let severity = if each.is_warning {
+            Severity::Warning
         } else {
-            cx.remark(text)
-        }
+            Severity::Remark
+        };
+        let own = cx.pass_name().map_or("", |name| name);
+        let pass = if each.pass.is_empty() {
+            own
+        } else {
+            &each.pass
+        };
+        let unit = match each.function {
+            name if name.is_empty() => on_unit!(unit => unit.name().to_string()),
+            name => name,
+        };
+        cx.foreign_diagnostic(severity, pass, &unit, each.text);
     }
 }

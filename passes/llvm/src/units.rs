@@ -45,6 +45,7 @@ impl Unit for Module {
         let relay = &mut Relay::new(cx, blame(notice, IrUnit::Module(self), cx), &mut state);
         match notice {
             Notice::WalkEnds => self.end_walk(relay),
+            Notice::Unreachable => self.free_analyses(relay),
             Notice::Changed => self.note_change(relay),
             _ => {}
         }

@@ -4,6 +4,7 @@ use passdag::{Context, Deps, Result, Transform, register};
 
 use crate::ir::IrUnit;
 use crate::ir::{Format, Module};
+use crate::output::Output;
 use crate::relay::forward_warnings;
 
 macro_rules! writer {
@@ -36,20 +37,32 @@ writer!(
     WriteAssembly,
     Assembly,
     "write-assembly",
-    "Generates position-independent assembly"
+    "Generates assembly"
 );
 writer!(
     WriteObject,
     Object,
     "write-object",
-    "Generates a position-independent object file"
+    "Generates an object file"
 );
 
 fn write(module: &Module, format: Format, cx: &Context) -> Result<()> {
     module.verify().map_err(|fault| {
         format!("an earlier pass left invalid IR, and --verify-after all finds which: {fault}")
     })?;
-    let bytes = module.to_bytes(format);
+    let target = module.target();
+    if (target.function_sections || target.data_sections)
+        && matches!(format, Format::Text | Format::Bitcode)
+    {
+        cx.warn("--function-sections and --data-sections have no effect on IR; write an object or assembly");
+    }
+    if module.has_unused_profile() {
+        cx.warn("the flags for profiles had no effect, since only a pipeline such as default<O2> reads them");
+    }
+    let bytes = match cx.shared::<Output>() {
+        Ok(output) => output.product(module, format, cx),
+        Err(_) => module.to_bytes(format).map_err(Into::into),
+    };
     forward_warnings(IrUnit::Module(module), cx);
     cx.emit(bytes?);
     Ok(())

@@ -1,5 +1,7 @@
 //! The program on LLVM IR and C.
 
+mod beside_passes;
+mod code;
 pub(crate) mod faults;
 mod graph;
 mod input;

@@ -9,6 +9,7 @@ use passdag::{Context, Deps, Lowering, Result, Transform, register};
 use self::source::settings;
 pub use self::source::{Language, Settings, Source};
 use crate::ir::{IrUnit, Module};
+use crate::output::Output;
 use crate::relay::forward_warnings;
 
 /// The pipeline that turns a [`Source`] into a [`Module`]. Give it a run of its own, since what
@@ -34,7 +35,10 @@ impl Lowering for ParseIr {
         let mut target = settings(cx).target.clone();
         // clang was given the triple, and has added what its other flags imply, such as the ABI.
         target.triple.take_if(|_| source.is_compiled);
-        let module = Module::read(&source.bytes, &source.name, &target)?;
+        let mut module = Module::read(&source.bytes, &source.name, &target)?;
+        if let Ok(output) = cx.shared::<Output>() {
+            output.prepare(&mut module)?;
+        }
         forward_warnings(IrUnit::Module(&module), cx);
         Ok(module)
     }

@@ -86,6 +86,23 @@ pub struct TargetChoice<'a> {
     pub cpu: Text<'a>,
     pub features: Text<'a>,
     pub level: c_int,
+    pub relocation: c_int,
+    pub function_sections: bool,
+    pub data_sections: bool,
+    pub profile: ProfileChoice<'a>,
+}
+
+#[repr(C)]
+pub struct ProfileChoice<'a> {
+    pub is_given: bool,
+    pub action: c_int,
+    pub context_sensitive_action: c_int,
+    pub file: Text<'a>,
+    pub context_sensitive_file: Text<'a>,
+    pub remapping_file: Text<'a>,
+    pub memory_file: Text<'a>,
+    pub debug_info: bool,
+    pub pseudo_probes: bool,
 }
 
 #[repr(C)]
@@ -178,7 +195,6 @@ unsafe extern "C" {
     pub fn passdag_next_function(session: *mut Session, function: LLVMValueRef) -> LLVMValueRef;
     pub fn passdag_function_identity(session: *mut Session, function: LLVMValueRef) -> u64;
     pub fn passdag_function_attributes(function: LLVMValueRef) -> *const c_void;
-    pub fn passdag_take_warnings(session: *mut Session, out: Sink);
 
     // read.cpp
     pub fn passdag_parse(bytes: Text, name: Text, target: &TargetChoice, is_copy: bool, place: &mut Place, error: Sink) -> *mut Session;
@@ -189,6 +205,10 @@ unsafe extern "C" {
     pub fn passdag_print(session: *mut Session, function: LLVMValueRef, keep_use_order: bool, out: Sink);
     pub fn passdag_write_bitcode(session: *mut Session, out: Sink);
     pub fn passdag_write_code(session: *mut Session, object: bool, out: Sink, error: Sink) -> bool;
+
+    // machine.cpp
+    pub fn passdag_needs_wasm_exceptions(session: *mut Session) -> bool;
+    pub fn passdag_swap_wasm_exceptions(enabled: bool) -> bool;
 
     // expand.cpp
     pub fn passdag_expand(session: *mut Session, text: Text, error: Sink) -> *mut Pipeline;
@@ -202,6 +222,7 @@ unsafe extern "C" {
     pub fn passdag_end_walk(session: *mut Session, observer: Observer);
     pub fn passdag_note_change(session: *mut Session, function: LLVMValueRef, keeps_cfg: bool, observer: Observer);
     pub fn passdag_free_analyses(session: *mut Session, function: LLVMValueRef, observer: Observer);
+    pub fn passdag_free_module_analyses(session: *mut Session, observer: Observer);
 
     // audit.cpp and hash.cpp
     pub fn passdag_stale_analysis(session: *mut Session, function: LLVMValueRef) -> Text<'static>;

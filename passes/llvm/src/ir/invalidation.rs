@@ -47,6 +47,14 @@ impl Module {
         });
     }
 
+    /// Frees LLVM's results for the module and for all that is in it.
+    pub(crate) fn free_analyses(&mut self, observer: &mut dyn Observer) {
+        observe(IrUnit::Module(self), observer, |observer| {
+            // SAFETY: the session is open.
+            unsafe { ffi::passdag_free_module_analyses(self.session.raw(), observer) }
+        });
+    }
+
     /// Ends one of the manager's walks over the functions.
     pub(crate) fn end_walk(&mut self, observer: &mut dyn Observer) {
         observe(IrUnit::Module(self), observer, |observer| {

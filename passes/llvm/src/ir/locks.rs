@@ -2,9 +2,11 @@
 
 use parking_lot::{Mutex, RwLock};
 
-/// A plugin adds to LLVM's table of options and to the shim's list of plugins as it loads. Whoever
-/// reads either, to make a module or to build passes, holds this lock for reading.
-pub(super) static PLUGINS: RwLock<()> = RwLock::new(());
+/// Two things change LLVM's global state while modules exist, and hold this lock for writing. A
+/// plugin adds to the table of options and to the list of plugins as it loads, and generating
+/// WebAssembly with exceptions sets an option for that long. Whoever makes a module, builds passes
+/// or generates code reads that state, and holds the lock for reading.
+pub(super) static GLOBALS: RwLock<()> = RwLock::new(());
 
 /// How many values of [`OptionsInUse`] exist.
 static USERS: Mutex<usize> = Mutex::new(0);

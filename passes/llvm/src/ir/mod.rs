@@ -9,6 +9,7 @@
 //! - LLVM's options change only while no module exists; see `locks.rs`.
 
 mod blank;
+mod diagnostics;
 mod error;
 mod extract;
 mod ffi;
@@ -20,9 +21,11 @@ mod locks;
 mod module;
 mod observer;
 mod options;
+mod profile;
 pub mod query;
 mod recipe;
 mod session;
+mod summary;
 pub mod takeover;
 mod target;
 mod tuning;
@@ -35,5 +38,7 @@ pub use graph::FlowGraph;
 pub use module::{Format, Module};
 pub use observer::{IrUnit, Observer};
 pub use options::{is_option_given, list_passes, load_plugin, set_options};
+pub use profile::{Pgo, Profile};
 pub use recipe::Recipe;
-pub use target::Target;
+pub use summary::SummaryForm;
+pub use target::{Relocation, Target};

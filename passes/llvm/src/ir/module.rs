@@ -11,9 +11,9 @@ use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 use llvm_sys::target_machine::LLVMTargetMachineRef;
 
 use super::error::Error;
-use super::ffi::{self, Text};
+use super::ffi::{self, Sink, Text};
 use super::function::{Function, FunctionList};
-use super::locks::PLUGINS;
+use super::locks::GLOBALS;
 use super::session::Session;
 use super::target::Target;
 
@@ -27,9 +27,9 @@ pub enum Format {
     ExactText,
     /// `.bc`, with the order of use lists.
     Bitcode,
-    /// `.s`, position-independent.
+    /// `.s`.
     Assembly,
-    /// `.o`, position-independent.
+    /// `.o`.
     Object,
 }
 
@@ -59,18 +59,20 @@ impl Module {
         target: &Target,
         is_copy: bool,
     ) -> Result<Self, Error> {
+        target.profile.check()?;
         let mut place = ffi::Place::default();
         let (session, message) = ffi::collect(|error| {
             let (bytes, name) = (Text::new(bytes), Text::new(name));
             // SAFETY: the session is new, and neither options nor plugins change while it is made.
             unsafe {
                 Session::open(target.clone(), false, || {
-                    let _plugins = PLUGINS.read();
+                    let _globals = GLOBALS.read();
                     ffi::passdag_parse(bytes, name, &target.choice(), is_copy, &mut place, error)
                 })
             }
         });
         session
+            .inspect(|session| session.has_used_profile.set(is_copy))
             .map(Self::new)
             .ok_or_else(|| Error::in_file(name, bytes, place, &message))
     }
@@ -248,8 +250,8 @@ impl Module {
                     Format::Text => ffi::passdag_print(session, null_mut(), false, out),
                     Format::ExactText => ffi::passdag_print(session, null_mut(), true, out),
                     Format::Bitcode => ffi::passdag_write_bitcode(session, out),
-                    Format::Assembly => return ffi::passdag_write_code(session, false, out, error),
-                    Format::Object => return ffi::passdag_write_code(session, true, out, error),
+                    Format::Assembly => return write_code(session, false, out, error),
+                    Format::Object => return write_code(session, true, out, error),
                 }
                 true
             })
@@ -264,6 +266,16 @@ impl Module {
         // SAFETY: the session is open.
         unsafe { ffi::passdag_note_change(session, null_mut(), false, ffi::Observer::NONE) }
         self.list_functions();
+    }
+
+    /// Records that a named pipeline has been built, which follows the target's profile settings.
+    pub(crate) fn note_profile_used(&self) {
+        self.session.has_used_profile.set(true);
+    }
+
+    /// Whether the target has profile settings that no pipeline has followed.
+    pub(crate) fn has_unused_profile(&self) -> bool {
+        !self.session.has_used_profile.get() && self.target().profile != Default::default()
     }
 
     /// Lends `use_it` the one value that the layer above keeps with this module.
@@ -289,6 +301,26 @@ impl Module {
     /// Follows every step that may add or delete functions.
     pub(crate) fn list_functions(&mut self) {
         self.functions = current_functions(&self.session);
+    }
+}
+
+/// Generates an object or assembly, with the option set that WebAssembly's exceptions need.
+///
+/// # Safety
+///
+/// The session is open.
+unsafe fn write_code(session: *mut ffi::Session, object: bool, out: Sink, error: Sink) -> bool {
+    // SAFETY: the caller vouches for the session, and the lock covers the option.
+    unsafe {
+        if !ffi::passdag_needs_wasm_exceptions(session) {
+            let _globals = GLOBALS.read();
+            return ffi::passdag_write_code(session, object, out, error);
+        }
+        let _globals = GLOBALS.write();
+        let earlier = ffi::passdag_swap_wasm_exceptions(true);
+        let written = ffi::passdag_write_code(session, object, out, error);
+        ffi::passdag_swap_wasm_exceptions(earlier);
+        written
     }
 }
 

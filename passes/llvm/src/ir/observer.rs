@@ -28,11 +28,6 @@ impl<'a> IrUnit<'a> {
         }
     }
 
-    /// LLVM's warnings and remarks since the last call, each with whether it is a warning.
-    pub fn take_warnings(self) -> Vec<(bool, String)> {
-        self.session().take_warnings()
-    }
-
     /// The pass that last used LLVM's caches for this unit's module.
     pub fn last_user(self) -> Arc<str> {
         self.session().last_user.borrow().clone()
@@ -71,8 +66,8 @@ pub trait Observer {
 
     /// Something about the pass or analysis `name`. A loop counts as its function, and a
     /// component of the call graph as its first.
-    /// The answer counts only for [`EventKind::MayRun`].
-    fn event(&mut self, kind: EventKind, name: &str, unit: IrUnit<'_>) -> bool;
+    /// `bytes` is the size of a result that was computed or dropped. The answer counts only for [`EventKind::MayRun`].
+    fn event(&mut self, kind: EventKind, name: &str, unit: IrUnit<'_>, bytes: usize) -> bool;
 
     /// A walk over the call graph wants the passes under `node` run on `function`.
     fn walk(&mut self, _node: usize, _function: &mut Function) {}
@@ -115,7 +110,7 @@ extern "C" fn notify(
     kind: EventKind,
     name: Text<'_>,
     function: LLVMValueRef,
-    node: usize,
+    number: usize,
 ) -> bool {
     // SAFETY: `context` is that of the innermost `observe`. Calls with one context do not nest,
     // since every call into the shim from an observer brings a context of its own.
@@ -129,17 +124,17 @@ extern "C" fn notify(
             // SAFETY: the function is alive during the callback, and is only lent for that long.
             let function = &mut unsafe { FunctionList::new(unit.session(), [function]) }[0];
             if kind != EventKind::Walk {
-                return observer.event(kind, &name.string(), IrUnit::Function(function));
+                return observer.event(kind, &name.string(), IrUnit::Function(function), number);
             }
-            observer.walk(node, function);
+            observer.walk(number, function);
             return true;
         }
         match *unit {
-            IrUnit::Function(_) => observer.event(kind, &name.string(), *unit),
+            IrUnit::Function(_) => observer.event(kind, &name.string(), *unit, number),
             // The running pass may have deleted functions that the caller's module still lists.
             IrUnit::Module(module) => {
                 let current = Module::new(Rc::clone(&module.session));
-                observer.event(kind, &name.string(), IrUnit::Module(&current))
+                observer.event(kind, &name.string(), IrUnit::Module(&current), number)
             }
         }
     }));

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::blank::discard_spare;
 use super::error::Error;
 use super::ffi::{self, Text};
-use super::locks::{OptionsInUse, PLUGINS, if_options_are_unused};
+use super::locks::{GLOBALS, OptionsInUse, if_options_are_unused};
 
 /// Sets LLVM's own options, such as `-inline-threshold=100`, for the whole process.
 ///
@@ -61,7 +61,7 @@ pub fn load_plugin(path: &Path) -> Result<(), Error> {
     };
     let path = Text::new(path.as_os_str().as_encoded_bytes());
     let (loaded, message) = {
-        let _guards = (OptionsInUse::new(), PLUGINS.write());
+        let _guards = (OptionsInUse::new(), GLOBALS.write());
         // SAFETY: the guards keep every other user of the options and the plugins out.
         ffi::collect(|error| unsafe { ffi::passdag_load_plugin(path, error) })
     };
@@ -71,7 +71,7 @@ pub fn load_plugin(path: &Path) -> Result<(), Error> {
 
 /// Whether LLVM's option of this name, without a dash, has been set.
 pub fn is_option_given(name: &str) -> bool {
-    let _guards = (OptionsInUse::new(), PLUGINS.read());
+    let _guards = (OptionsInUse::new(), GLOBALS.read());
     // SAFETY: the table of options does not change meanwhile.
     unsafe { ffi::passdag_is_option_given(Text::new(name)) }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::error::Error;
 use super::ffi::{self, NodeKind, Outcome, Text};
 use super::function::Function;
-use super::locks::PLUGINS;
+use super::locks::GLOBALS;
 use super::module::Module;
 use super::observer::{IrUnit, Observer, observe};
 use super::session::{Objects, Session};
@@ -156,7 +156,7 @@ impl Recipe {
 
 impl Objects {
     fn build(session: &Session, text: &str) -> Result<Self, Error> {
-        let _plugins = PLUGINS.read();
+        let _globals = GLOBALS.read();
         let (objects, message) = ffi::collect(|error| {
             // SAFETY: the session is open, and the callers keep the objects in it or drop them.
             unsafe { Self::adopt(ffi::passdag_expand(session.raw(), Text::new(text), error)) }

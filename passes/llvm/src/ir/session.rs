@@ -25,6 +25,8 @@ pub(super) struct Session {
     objects_after_sweep: Cell<usize>,
     /// Whether a pass has run that makes the IR invalid on purpose.
     pub may_be_invalid: Cell<bool>,
+    /// Whether a named pipeline has been built, and so has followed the target's profile settings.
+    pub has_used_profile: Cell<bool>,
     /// Whether the IR belongs to a host, which goes on to change it after the session is closed.
     pub is_borrowed: bool,
     /// A number that no other session of this process has.
@@ -63,6 +65,7 @@ impl Session {
             objects: RefCell::default(),
             objects_after_sweep: Cell::new(0),
             may_be_invalid: Cell::new(false),
+            has_used_profile: Cell::new(false),
             is_borrowed,
             serial: OPENED.fetch_add(1, Ordering::Relaxed),
             target,
@@ -131,16 +134,6 @@ impl Session {
             self.may_be_invalid.set(false);
         }
         Ok(())
-    }
-
-    /// The warnings and remarks since the last call, each with whether it is a warning.
-    pub fn take_warnings(&self) -> Vec<(bool, String)> {
-        // SAFETY: the session is open.
-        let ((), all) = ffi::collect(|out| unsafe { ffi::passdag_take_warnings(self.raw(), out) });
-        all.split_terminator('\0')
-            .filter_map(|entry| entry.split_at_checked(1))
-            .map(|(kind, text)| (kind == "w", text.trim_end().to_owned()))
-            .collect()
     }
 }
 

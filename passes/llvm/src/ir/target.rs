@@ -1,10 +1,11 @@
 //! The choice of a target.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_int};
 
 use llvm_sys::target_machine;
 
 use super::ffi::{self, Text};
+use super::profile::Profile;
 
 /// What to compile for. Whatever is left out follows the module.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,6 +20,33 @@ pub struct Target {
     /// The code generation level, from 0 to 3. Without one, code is generated at 2, and passes
     /// that ask are told 0, as in `opt`.
     pub level: Option<u8>,
+    /// How the code finds addresses. Without one, the module's `PIC Level` decides. If it has none,
+    /// code is position-independent, except on bare metal and in WebAssembly.
+    pub relocation: Option<Relocation>,
+    /// Whether each function gets a section of its own, so that a linker can drop unused ones.
+    pub function_sections: bool,
+    /// Whether each variable gets a section of its own.
+    pub data_sections: bool,
+    /// What named pipelines do about profiles.
+    pub profile: Profile,
+}
+
+/// A relocation model: how generated code finds the addresses of functions and variables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Relocation {
+    /// All addresses are fixed when the program is linked.
+    Static,
+    /// Position-independent code, which can be loaded at any address.
+    Pic,
+    /// The code's own addresses are fixed, and those in shared libraries are not.
+    DynamicNoPic,
+    /// On 32-bit Arm: code and constants are found relative to the program counter.
+    Ropi,
+    /// On 32-bit Arm: variables are found relative to a base register.
+    Rwpi,
+    /// Both [`Ropi`](Self::Ropi) and [`Rwpi`](Self::Rwpi).
+    RopiRwpi,
 }
 
 impl Target {
@@ -31,6 +59,11 @@ impl Target {
             cpu: text(&self.cpu),
             features: text(&self.features),
             level: self.level.map_or(-1, |level| level.min(3).into()),
+            // LLVM numbers its models in the same order.
+            relocation: self.relocation.map_or(-1, |model| model as c_int),
+            function_sections: self.function_sections,
+            data_sections: self.data_sections,
+            profile: self.profile.choice(),
         }
     }
 }

@@ -83,6 +83,7 @@ impl Provider for Llvm {
             .find(|(prefix, _)| element.name().starts_with(prefix));
         let target = Target {
             triple: chosen.or(named.map(|(_, triple)| *triple)).map(Into::into),
+            profile: settings.map_or_else(Default::default, |all| all.target.profile.clone()),
             ..Target::default()
         };
         ir::with_blank_module(&target, resolve)?

@@ -223,8 +223,9 @@ impl Observer for Walker<'_> {
         self.cx.is_watched()
     }
 
-    fn event(&mut self, kind: EventKind, name: &str, unit: IrUnit<'_>) -> bool {
-        Relay::new(self.cx, self.object.name.clone(), &mut self.state).event(kind, name, unit)
+    fn event(&mut self, kind: EventKind, name: &str, unit: IrUnit<'_>, bytes: usize) -> bool {
+        Relay::new(self.cx, self.object.name.clone(), &mut self.state)
+            .event(kind, name, unit, bytes)
     }
 
     fn walk(&mut self, node: usize, function: &mut Function) {

@@ -91,6 +91,9 @@ impl Resolver<'_> {
         if let Some(analysis) = self.analysis(element)? {
             return Ok(Some(analysis));
         }
+        if steps::is_pipeline(element.name()) {
+            self.module.note_profile_used();
+        }
         let text = spelling(element);
         let as_function = self
             .in_function

@@ -299,6 +299,72 @@ fn naming_values_and_removing_declarations_are_changes() {
 }
 
 #[test]
+fn results_have_sizes_that_grow_with_the_function_and_are_given_back() {
+    let sizes = |blocks: usize| {
+        let block = |at| {
+            format!(
+                "b{at}:\n store i8 0, ptr %p\n br i1 %c, label %b{at}, label %b{}\n",
+                at + 1
+            )
+        };
+        let body: String = (0..blocks).map(block).collect();
+        let text = format!(
+            "define void @f(ptr %p, i1 %c) {{\n br label %b0\n{body}b{blocks}:\n ret void\n}}"
+        );
+        let mut manager = Manager::new(module(&text));
+        let (sender, events) = std::sync::mpsc::channel();
+        manager.observe(move |event| sender.send(event.clone()).unwrap());
+        manager
+            .run("require<callgraph>,function(require<memoryssa>,require<block-freq>,simplifycfg)")
+            .unwrap();
+        let events: Vec<_> = events.try_iter().collect();
+        let total = |kind| {
+            events
+                .iter()
+                .filter(|event| event.kind == kind)
+                .map(|event| event.bytes)
+                .sum::<usize>()
+        };
+        assert_eq!(
+            total(passdag::EventKind::Finish),
+            total(passdag::EventKind::Free)
+        );
+        let size = |name: &str| {
+            events
+                .iter()
+                .find(|event| &*event.pass == name && event.bytes > 0)
+                .unwrap()
+                .bytes
+        };
+        assert!(size("callgraph") > 0 && size("target-lib-info") > 0);
+        [
+            "domtree",
+            "postdomtree",
+            "loops",
+            "memoryssa",
+            "branch-prob",
+            "block-freq",
+        ]
+        .map(size)
+    };
+    for (small, large) in sizes(200).into_iter().zip(sizes(2000)) {
+        assert!((5..20).contains(&(large / small)), "{small} {large}");
+    }
+}
+
+#[test]
+fn the_modules_results_are_freed_after_the_last_of_llvms_passes() {
+    let log = events(
+        &mut Manager::new(module(SUM)),
+        "require<profile-summary>,dce,globaldce,instruction-count",
+        "test.ll",
+    );
+    let at = |line| log.find(line).unwrap_or_else(|| panic!("{log}"));
+    assert!(at("run globaldce") < at("free profile-summary (last used by globaldce)"));
+    assert!(at("free profile-summary") < at("run instruction-count"));
+}
+
+#[test]
 fn every_description_is_of_a_pass() {
     let passes = passdag::passes();
     let rows = include_str!("../../data/descriptions.txt").lines().skip(1);
