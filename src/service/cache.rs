@@ -10,9 +10,13 @@ impl Service<'_> {
     }
 
     fn cached(&self, id: u64, handle: &Handle) -> usize {
-        let manager = handle.resident.as_ref().map_or(0, |resident| {
-            resident.result_bytes + resident.ir_bytes * usize::from(id != self.current)
-        });
+        let manager = handle
+            .resident
+            .as_ref()
+            .map_or(0, |resident| match id == self.current {
+                true => resident.result_bytes,
+                false => (resident.measured_bytes).max(resident.result_bytes + resident.ir_bytes),
+            });
         manager + handle.spare_bytes()
     }
 

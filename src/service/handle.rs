@@ -69,6 +69,8 @@ pub(super) struct Checkpoint {
 pub(super) struct Resident {
     /// An estimate of the memory of the IR and of another manager's cache.
     pub(super) ir_bytes: usize,
+    /// All that the manager held when the worker last turned to another handle.
+    pub(super) measured_bytes: usize,
     /// The size of the manager's own results.
     pub(super) result_bytes: usize,
     /// How many runs came before the state that it was made from.

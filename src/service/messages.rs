@@ -65,6 +65,8 @@ pub(super) struct Reply {
     pub(super) result: Outcome<Done>,
     /// The size of the manager's results, or `None` if the manager is gone.
     pub(super) result_bytes: Option<usize>,
+    /// Other handles that the worker has turned away from, each with all the memory that it holds.
+    pub(super) measured: Vec<(u64, usize)>,
     /// What the manager reused and evicted for this request.
     pub(super) reuses: u64,
     pub(super) evictions: u64,

@@ -42,7 +42,6 @@ impl<'d> Service<'d> {
         };
         self.totals.requests += 1;
         let result = method(self, params);
-        // Nothing is cached anew by a request that leaves the worker alone.
         if std::mem::take(&mut self.has_grown) {
             self.trim();
         }
@@ -241,6 +240,8 @@ fn fork(service: &mut Service<'_>, params: Value) -> Outcome<String> {
     service.save_present(id);
     let mut copy = service.handles[&id].clone();
     copy.resident = None;
+    // The copy has its own answers and spare checkpoints.
+    service.has_grown = true;
     Ok(service.add(copy))
 }
 
@@ -252,6 +253,8 @@ fn undo(service: &mut Service<'_>, params: Value) -> Outcome<String> {
     // The earlier state is rebuilt only when it is wanted, so a row of undos costs one replay.
     service.unload(id);
     service.entry(id).pop();
+    // The checkpoint that the manager was made from may now be a spare one.
+    service.has_grown = true;
     Ok(json!({"handle": id, "runs": service.handles[&id].depth()}).to_string())
 }
 

@@ -13,7 +13,7 @@ use crate::workers::Output;
 const ATTEMPTS: usize = 3;
 /// A manager is made anew after this many runs. That bounds a replay, and what the IR never frees.
 pub(super) const RUNS_PER_MANAGER: u32 = 1024;
-/// An IR's memory is estimated as this many times its stored size, plus a manager's own.
+/// Until it is measured, an IR's memory is estimated as this many times its stored size, plus a manager's own.
 const GROWTH: usize = 32;
 const MANAGER_BYTES: usize = 256 << 10;
 
@@ -103,6 +103,15 @@ impl Service<'_> {
         };
         self.totals.hits += reply.reuses;
         self.totals.evictions += reply.evictions;
+        for (id, bytes) in reply.measured {
+            if let Some(resident) = self
+                .handles
+                .get_mut(&id)
+                .and_then(|other| other.resident.as_mut())
+            {
+                resident.measured_bytes = bytes;
+            }
+        }
         if let Some(handle) = self.handles.get_mut(&handle) {
             let both = handle.resident.take().zip(reply.result_bytes);
             handle.resident = both.map(|(resident, result_bytes)| Resident {
@@ -244,6 +253,7 @@ impl Resident {
     pub(super) fn of(bytes: &[u8]) -> Self {
         Self {
             ir_bytes: MANAGER_BYTES + GROWTH * bytes.len(),
+            measured_bytes: 0,
             result_bytes: 0,
             made_at: 0,
             just_restored: None,

@@ -23,10 +23,6 @@ const RECURSIVE: &[(&str, &str)] = &[
     ("passdag", "pass"),
     ("passdag", "pipeline"),
     ("passdag", "plan"),
-    // A module holds its functions, and LLVM's callbacks lead from either back to its session.
-    ("passdag-llvm", "ir"),
-    // LLVM's passes read the front end's settings, and the front end relays LLVM's warnings.
-    ("passdag-llvm", ""),
     // The IR prints itself in the text format, and its kinds and expressions contain each other.
     ("passdag-leap", ""),
     ("passdag-leap", "ir"),

@@ -2,6 +2,7 @@
 
 mod dry_run;
 mod loaded;
+mod memory;
 mod setup;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,6 +15,7 @@ use crate::workers::Channel;
 use crate::{Error, Result};
 use dry_run::Legality;
 use loaded::Loaded;
+use memory::Accounts;
 pub(super) use setup::Setup;
 
 struct Worker<'d> {
@@ -21,6 +23,7 @@ struct Worker<'d> {
     stack: &'static PassStack,
     managers: FxHashMap<u64, Loaded<'d>>,
     legality: Legality,
+    accounts: Accounts,
 }
 
 /// Answers requests until the supervisor is gone.
@@ -30,8 +33,11 @@ pub(super) fn main(setup: Setup<'_>, stack: &'static PassStack, mut channel: Cha
         stack,
         managers: FxHashMap::default(),
         legality: Legality::default(),
+        accounts: Accounts::default(),
     };
     while let Ok((Request { handle, task }, bytes)) = channel.receive() {
+        let is_loaded = |handle| worker.managers.contains_key(&handle);
+        worker.accounts.turn_to(handle, bytes.capacity(), is_loaded);
         if let Task::Drop = task {
             worker.managers.remove(&handle);
             continue;
@@ -63,6 +69,7 @@ impl Worker<'_> {
         let reply = Reply {
             result,
             result_bytes: stats(self).map(|stats| stats.live_bytes),
+            measured: self.accounts.take_measured(),
             reuses: after.reuses - before.reuses,
             evictions: after.evictions - before.evictions,
         };

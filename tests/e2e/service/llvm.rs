@@ -286,6 +286,49 @@ fn cached_results_stay_within_their_budget() -> Result {
     Ok(())
 }
 
+/// After an undo, the checkpoint that the manager came from no longer holds the handle's IR.
+#[test]
+fn an_undo_or_a_fork_stays_within_the_budget() -> Result {
+    let sandbox = varied();
+    let client = &mut serve(&sandbox, &["--cache-bytes=0"]);
+    let handle = client.open(Path::new("varied.bc"))?;
+    client.run(handle, "sroa")?;
+    let copy = client.fork(handle)?;
+    for pass in ["gvn", "inline"] {
+        client.run(copy, pass)?;
+        client.fork(copy)?;
+        assert_eq!(stat(client, "live_bytes"), 0);
+    }
+    for _ in 0..3 {
+        client.on("undo", copy)?;
+        assert_eq!(stat(client, "live_bytes"), 0);
+    }
+    Ok(())
+}
+
+/// The kernel's figure for the service's processes is the oracle.
+#[test]
+fn live_bytes_follows_the_memory_that_the_worker_holds() -> Result {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a.ll",
+        format!("target triple = \"x86_64-linux-gnu\"\n{TWO}"),
+    );
+    let client = &mut serve(&sandbox, &[]);
+    let mut grow = |handles: usize| -> Result<(f64, f64)> {
+        for _ in 0..handles {
+            let handle = client.open(Path::new("a.ll"))?;
+            client.run(handle, "instcombine,gvn")?;
+        }
+        let kib = client.total("status", "RssAnon:")?;
+        Ok((stat(client, "live_bytes") as f64, kib * 1024.0))
+    };
+    let (before, after) = (grow(5)?, grow(60)?);
+    let ratio = (after.0 - before.0) / (after.1 - before.1);
+    assert!((0.85..1.3).contains(&ratio), "{before:?} {after:?}");
+    Ok(())
+}
+
 #[test]
 fn a_long_history_is_cut_so_that_a_replay_stays_short() -> Result {
     let sandbox = Sandbox::new();

@@ -68,10 +68,10 @@ impl Resolver<'_> {
             ("function", Some(body)) => {
                 Ok(adaptors::eager_functions(element, body).map(Steps::own))
             }
-            ("cgscc" | "devirt", Some(_)) => Ok(Some(Steps::own(adaptors::call_graph(
-                self.module,
-                element,
-            )?))),
+            ("cgscc" | "devirt", Some(_)) => Ok(Some(Steps {
+                pipeline: adaptors::call_graph(self.module, element)?,
+                is_shareable: has_only_llvms_passes(element),
+            })),
             ("loop" | "loop-mssa", Some(body)) => {
                 let (recipe, text) = adaptors::loops(self.module, element, body)?;
                 Ok(Some(Steps::of(&recipe, steps::of_element(&recipe, &text))))
@@ -128,6 +128,13 @@ impl Resolver<'_> {
     }
 }
 
+fn has_only_llvms_passes(element: &Element) -> bool {
+    match element.nested() {
+        Some(nested) => nested.iter().all(has_only_llvms_passes),
+        None => catalog::contains(element.name()),
+    }
+}
+
 /// Refuses the passes that LLVM's parser accepts, though they would follow a null pointer.
 fn refuse_certain_crash(element: &Element, recipe: &Recipe) -> Result<()> {
     let text = element.to_string();
@@ -155,7 +162,7 @@ fn refuse_certain_crash(element: &Element, recipe: &Recipe) -> Result<()> {
 }
 
 impl Steps {
-    /// Steps that hold elements of the user's text, whose errors must point at this mention.
+    /// Steps that hold other elements, which the manager looks up for each mention.
     fn own(pipeline: Pipeline) -> Self {
         Self {
             pipeline,
