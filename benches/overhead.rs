@@ -1,10 +1,13 @@
 //! What the manager costs when passes do no work: the workloads of `llvm_overhead.cpp`.
 //!
 //! Each runs 100 copies of one pass over 10,000 functions on one thread, planning included. It
-//! prints one `NAME NANOSECONDS` line for each, from the best of the rounds.
+//! prints one `NAME NANOSECONDS` line for each, from the best of the rounds: first with valid results
+//! kept, as LLVM's manager keeps them, and then with each freed at its last use. As on a terminal,
+//! another thread polls the manager for a progress line.
 
 use std::borrow::Cow;
 use std::hint::black_box;
+use std::time::Duration;
 
 use cpu_time::ThreadTime;
 use passdag::*;
@@ -16,46 +19,64 @@ const ROUNDS: usize = 7;
 
 fn main() -> Result<()> {
     let survivors: Vec<String> = (0..31).map(|n| format!("leaf{n}")).collect();
-    let mut workloads = [
-        workload::<NoOp>("", 0)?,
-        workload::<LookUp>("leaf0", 0)?,
-        workload::<RebuildChain>("", 8)?,
-        workload::<AbandonOne>(&survivors.join(","), 1)?,
-    ];
+    let mut workloads = Vec::new();
+    for retention in [Retention::Keep(usize::MAX), Retention::LastUse] {
+        workloads.extend([
+            workload::<NoOp>(retention, "", 0)?,
+            workload::<LookUp>(retention, "leaf0", 0)?,
+            workload::<RebuildChain>(retention, "", 8)?,
+            workload::<AbandonOne>(retention, &survivors.join(","), 1)?,
+        ]);
+    }
     // They take turns, so that a slow moment of the machine cannot hit all rounds of one.
-    let mut best = [f64::INFINITY; 4];
+    let mut best = [f64::INFINITY; 8];
     for _ in 0..ROUNDS {
         for (round, best) in workloads.iter_mut().zip(&mut best) {
             *best = best.min(round()?);
         }
     }
-    let [noop, lookups, chain, abandon] = best;
-    println!("noop_pass_ns {noop}");
-    println!("cached_lookup_ns {}", (lookups - noop) / LOOKUPS as f64);
-    println!("chain8_rebuild_ns {chain}");
-    println!("preserve31_abandon_ns {abandon}");
+    for (mode, &[noop, lookups, chain, abandon]) in ["kept", "freed"].iter().zip(best.as_chunks().0)
+    {
+        println!("{mode}/noop_pass_ns {noop}");
+        println!(
+            "{mode}/cached_lookup_ns {}",
+            (lookups - noop) / LOOKUPS as f64
+        );
+        println!("{mode}/chain8_rebuild_ns {chain}");
+        println!("{mode}/preserve31_abandon_ns {abandon}");
+    }
     Ok(())
 }
 
 /// Does one round, and gives the time of one run of the pass.
 type Round = Box<dyn FnMut() -> Result<f64>>;
 
-/// Rounds of `P`, with the analyses in `warm` cached beforehand.
-fn workload<P: Registered>(warm: &str, computes_per_run: u64) -> Result<Round> {
+/// Rounds of `P`, with the analyses in `warm` cached beforehand. Where results are freed, each
+/// function computes those in the round itself, and asks for them again at its end.
+fn workload<P: Registered>(retention: Retention, warm: &str, computes: u64) -> Result<Round> {
     let mut manager = Manager::new(Module((0..FUNCTIONS).map(Function).collect()));
-    // As LLVM's manager does, keep what is valid from one round to the next.
-    manager
-        .set_retention(Retention::Keep(usize::MAX))
-        .run(warm)?;
-    let pipeline: Pipeline = (0..PASSES).map(|_| Pipeline::of::<(P,)>()).collect();
-    let (runs, cached) = (FUNCTIONS * PASSES, manager.stats().live_heaps);
+    manager.set_retention(retention).run(warm)?;
+    let activity = manager.activity();
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(Duration::from_millis(100));
+            black_box((activity.runs(), activity.current()));
+        }
+    });
+    let mut pipeline: Pipeline = (0..PASSES).map(|_| Pipeline::of::<(P,)>()).collect();
+    let mut runs = FUNCTIONS * PASSES * (1 + computes);
+    if retention == Retention::LastUse {
+        runs += FUNCTIONS * Element::parse(warm)?.len() as u64;
+        let warm = Pipeline::parse(warm)?;
+        pipeline = warm.clone().then(pipeline).then(warm);
+    }
+    let cached = manager.stats().live_heaps;
     Ok(Box::new(move || {
         let start = ThreadTime::now();
         let outcome = manager.run(&pipeline)?;
         let time = start.elapsed().as_nanos() as f64;
-        assert_eq!(outcome.runs, runs * (1 + computes_per_run));
-        assert_eq!(manager.stats().live_heaps, cached);
-        Ok(time / runs as f64)
+        assert_eq!((outcome.runs, manager.stats().live_heaps), (runs, cached));
+        Ok(time / (FUNCTIONS * PASSES) as f64)
     }))
 }
 

@@ -6,8 +6,9 @@
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Bits {
     /// The members below 64.
-    pub(crate) low: u64,
-    high: Vec<u64>,
+    low: u64,
+    #[expect(clippy::box_collection, reason = "it keeps the set at two words")]
+    high: Option<Box<Vec<u64>>>,
 }
 
 impl Bits {
@@ -27,43 +28,38 @@ impl Bits {
 
     #[inline]
     pub(crate) fn remove(&mut self, index: usize) {
-        if self.contains(index) {
+        if index / 64 < self.words() {
             *self.word_mut(index / 64) &= !(1 << (index % 64));
         }
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.low == 0 && self.high.iter().all(|&word| word == 0)
+        self.low == 0 && self.high().iter().all(|&word| word == 0)
     }
 
     #[inline]
     pub(crate) fn clear(&mut self) {
         self.low = 0;
-        self.high.clear();
+        self.high.iter_mut().for_each(|high| high.clear());
     }
 
     pub(crate) fn union_with(&mut self, other: &Self) {
-        self.low |= other.low;
-        for (index, &word) in other.high.iter().enumerate() {
-            *self.word_mut(index + 1) |= word;
-        }
+        (0..other.words()).for_each(|index| *self.word_mut(index) |= other.word(index));
     }
 
     /// Keeps only what `mask` keeps.
     #[inline]
     pub(crate) fn retain(&mut self, mask: &Mask) {
         self.low &= mask.word(0);
-        for (index, word) in self.high.iter_mut().enumerate() {
-            *word &= mask.word(index + 1);
-        }
+        (1..self.words()).for_each(|index| *self.word_mut(index) &= mask.word(index));
     }
 
     /// The first member, from `start` on, that `mask` does not keep.
     #[inline]
     pub(crate) fn next_outside(&self, mask: &Mask, start: usize) -> Option<usize> {
         let mut from = u64::MAX << (start % 64);
-        for index in start / 64..=self.high.len() {
+        for index in start / 64..self.words() {
             let word = self.word(index) & !mask.word(index) & from;
             if word != 0 {
                 return Some(index * 64 + word.trailing_zeros() as usize);
@@ -79,33 +75,39 @@ impl Bits {
     }
 
     #[inline]
+    fn high(&self) -> &[u64] {
+        self.high.as_ref().map_or(&[], |high| high)
+    }
+
+    #[inline]
+    fn words(&self) -> usize {
+        1 + self.high().len()
+    }
+
+    #[inline]
     fn word(&self, index: usize) -> u64 {
         match index {
             0 => self.low,
-            _ => self.high.get(index - 1).copied().unwrap_or(0),
+            _ => self.high().get(index - 1).copied().unwrap_or(0),
         }
     }
 
     #[inline]
     fn word_mut(&mut self, index: usize) -> &mut u64 {
-        if index == 0 {
-            return &mut self.low;
+        match index {
+            0 => &mut self.low,
+            _ => self.high_word_mut(index),
         }
-        if self.high.len() < index {
-            self.high.resize(index, 0);
-        }
-        &mut self.high[index - 1]
     }
-}
 
-/// The members of a set that is one word.
-#[inline]
-pub(crate) fn members(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (word != 0).then(|| word.trailing_zeros() as usize);
-        word &= word.wrapping_sub(1);
-        lowest
-    })
+    #[cold]
+    fn high_word_mut(&mut self, index: usize) -> &mut u64 {
+        let high = self.high.get_or_insert_default();
+        if high.len() < index {
+            high.resize(index, 0);
+        }
+        &mut high[index - 1]
+    }
 }
 
 /// A set that may be infinite: what a change leaves valid. The default keeps nothing.
@@ -141,8 +143,17 @@ impl Mask {
         }
     }
 
+    /// Keeps only what `other` keeps too.
+    pub(crate) fn intersect_with(&mut self, other: &Self) {
+        let rest = self.rest & other.rest;
+        for index in 0..self.exceptions.words().max(other.exceptions.words()) {
+            *self.exceptions.word_mut(index) = (self.word(index) & other.word(index)) ^ rest;
+        }
+        self.rest = rest;
+    }
+
     #[inline]
-    pub(crate) fn word(&self, index: usize) -> u64 {
+    fn word(&self, index: usize) -> u64 {
         self.exceptions.word(index) ^ self.rest
     }
 }

@@ -1,6 +1,6 @@
 //! Arenas that each hold one result of any type, and the pool that they return to.
 
-use std::ptr::NonNull;
+use std::mem::MaybeUninit;
 
 use bumpalo::Bump;
 
@@ -14,79 +14,80 @@ const POOL_HEAP_BYTES: usize = 1 << 20;
 /// Only [`Pool::recycle`] runs the result's destructor. A heap that is merely dropped leaks what
 /// the result owns, since the heaps that the result points into may be gone by then.
 pub(crate) struct Heap {
+    /// The result itself if it [fits](fits_inline), or else a pointer to it in the arena.
+    inline: MaybeUninit<Inline>,
+    destructor: Option<unsafe fn(&mut Heap)>,
     arena: Bump,
-    value: Option<NonNull<()>>,
-    destructor: Option<unsafe fn(NonNull<()>)>,
-    /// The arena's bytes in use, and those that the result owns elsewhere.
+    /// The size of the result, of the arena's part in use, and of what the result owns elsewhere.
     pub(crate) bytes: usize,
-    /// The last run that used it.
+    /// The last epoch in which a pass used it.
     pub(crate) last_used: u64,
+    /// Whether a pass has read it, so that any later reading is a reuse.
+    pub(crate) was_read: bool,
+}
+
+type Inline = [usize; 3];
+
+/// A small result needs no memory from the arena, which then allocates none.
+const fn fits_inline<T>() -> bool {
+    size_of::<T>() <= size_of::<Inline>() && align_of::<T>() <= align_of::<Inline>()
 }
 
 // SAFETY: `fill` stores only values that are `Send`, and `Bump` is `Send`.
 unsafe impl Send for Heap {}
-// SAFETY: `fill` stores only values that are `Sync`, and allocating takes `&mut self`.
+// SAFETY: `fill` stores only values that are `Sync`, and reaching the arena takes `&mut self`.
 unsafe impl Sync for Heap {}
-
-/// A result on its way into a [`Heap`].
-pub(crate) struct Stored {
-    value: NonNull<()>,
-    destructor: Option<unsafe fn(NonNull<()>)>,
-    owned_bytes: usize,
-}
-
-impl Stored {
-    /// Moves `value`, which owns `owned_bytes` outside any arena, into `arena`.
-    #[inline]
-    pub(crate) fn new<T: Send + Sync>(value: T, owned_bytes: usize, arena: &Bump) -> Self {
-        unsafe fn destroy<T>(value: NonNull<()>) {
-            // SAFETY: The caller passes the `T` that was stored with this function, once.
-            unsafe { value.cast::<T>().drop_in_place() }
-        }
-        Self {
-            value: NonNull::from(arena.alloc(value)).cast(),
-            destructor: std::mem::needs_drop::<T>().then_some(destroy::<T> as _),
-            owned_bytes,
-        }
-    }
-}
 
 impl Heap {
     #[cold]
     fn new() -> Box<Self> {
         Box::new(Self {
-            arena: Bump::new(),
-            value: None,
+            inline: MaybeUninit::uninit(),
             destructor: None,
+            arena: Bump::new(),
             bytes: 0,
             last_used: 0,
+            was_read: false,
         })
     }
 
+    /// # Safety
+    /// The reference must not be used once the heap is filled or recycled, nor may anything
+    /// allocated through it be used once the heap is recycled.
     #[inline]
-    pub(crate) fn arena(&mut self) -> &Bump {
-        &self.arena
+    pub(crate) unsafe fn arena<'h>(&mut self) -> &'h Bump {
+        // SAFETY: Heaps are boxed, so the arena stays in place for as long as the caller uses it.
+        unsafe { &*std::ptr::from_ref(&self.arena) }
     }
 
-    /// Makes `stored` the heap's result.
+    /// Makes `value`, which owns `owned_bytes` outside any arena, the heap's result.
     ///
     /// # Safety
-    /// It must have been made in this heap's arena, and whatever else it points to must live until
-    /// the heap is recycled.
+    /// Whatever it points to must live until the heap is recycled.
     #[inline]
-    pub(crate) unsafe fn fill(&mut self, stored: Stored) {
-        self.value = Some(stored.value);
-        self.destructor = stored.destructor;
-        self.bytes = self.size_with(&stored);
-    }
-
-    /// The heap's size once `stored` is its result.
-    #[inline]
-    pub(crate) fn size_with(&self, stored: &Stored) -> usize {
-        // Capacity would depend on what the heap held before it was pooled; use does not.
-        // SAFETY: Only the lengths are read, and nothing allocates meanwhile.
-        let chunks = unsafe { self.arena.iter_allocated_chunks_raw() };
-        chunks.map(|(_, length)| length).sum::<usize>() + stored.owned_bytes
+    pub(crate) unsafe fn fill<T: Send + Sync>(&mut self, value: T, owned_bytes: usize) {
+        unsafe fn destroy<T>(heap: &mut Heap) {
+            // SAFETY: `recycle` calls this once, on the heap in which a `T` was stored.
+            unsafe { address::<T>(heap.inline.as_mut_ptr()).drop_in_place() }
+        }
+        self.bytes = owned_bytes;
+        let inline = self.inline.as_mut_ptr();
+        if fits_inline::<T>() {
+            self.bytes += size_of::<T>();
+            // SAFETY: The size and the alignment fit.
+            unsafe { inline.cast::<T>().write(value) };
+        } else {
+            // SAFETY: A pointer fits.
+            unsafe { inline.cast::<*mut T>().write(self.arena.alloc(value)) };
+        }
+        self.destructor = std::mem::needs_drop::<T>().then_some(destroy::<T> as _);
+        self.was_read = false;
+        if self.arena.allocated_bytes() > 0 {
+            // Capacity would depend on what the heap held before it was pooled; use does not.
+            // SAFETY: Only the lengths are read, and nothing allocates meanwhile.
+            let chunks = unsafe { self.arena.iter_allocated_chunks_raw() };
+            self.bytes += chunks.map(|(_, length)| length).sum::<usize>();
+        }
     }
 
     /// The result.
@@ -96,9 +97,21 @@ impl Heap {
     /// reference must end before the heap is recycled.
     #[inline]
     pub(crate) unsafe fn value<'a, T>(&self) -> &'a T {
-        let value = self.value.expect("a unit holds only filled heaps");
         // SAFETY: Guaranteed by the caller.
-        unsafe { value.cast().as_ref() }
+        unsafe { &*address(self.inline.as_ptr().cast_mut()) }
+    }
+}
+
+/// Where the result is.
+///
+/// # Safety
+/// `inline` must belong to a heap that was filled with a `T`.
+#[inline]
+unsafe fn address<T>(inline: *mut Inline) -> *mut T {
+    match fits_inline::<T>() {
+        true => inline.cast(),
+        // SAFETY: `fill` wrote the pointer.
+        false => unsafe { inline.cast::<*mut T>().read() },
     }
 }
 
@@ -117,6 +130,10 @@ impl Pool {
         }
     }
 
+    pub(crate) fn is_enabled(&self) -> bool {
+        self.limit > 0
+    }
+
     #[inline]
     pub(crate) fn take(&mut self) -> Box<Heap> {
         self.free.pop().unwrap_or_else(Heap::new)
@@ -125,12 +142,15 @@ impl Pool {
     /// Destroys the heap's result, and keeps or frees its memory.
     #[inline(always)]
     pub(crate) fn recycle(&mut self, mut heap: Box<Heap>) {
-        if let (Some(value), Some(destructor)) = (heap.value.take(), heap.destructor.take()) {
-            // SAFETY: `fill` paired the two, and its caller keeps what the value points to alive.
-            unsafe { destructor(value) }
+        if let Some(destructor) = heap.destructor.take() {
+            // SAFETY: `fill` chose it for the result, and its caller keeps what that points to alive.
+            unsafe { destructor(&mut heap) }
         }
-        if self.free.len() < self.limit && heap.arena.allocated_bytes() <= POOL_HEAP_BYTES {
-            heap.arena.reset();
+        let capacity = heap.arena.allocated_bytes();
+        if self.free.len() < self.limit && capacity <= POOL_HEAP_BYTES {
+            if capacity > 0 {
+                heap.arena.reset();
+            }
             self.free.push(heap);
         }
     }

@@ -18,6 +18,13 @@ pub trait Instrument {
         Ok(())
     }
 
+    /// A transform is about to [run a pipeline](crate::Context::walk) on a child, which it may have
+    /// changed. The site holds the child, and names the transform or the foreign pass in it that
+    /// last changed something, so that a fault is not charged to the pipeline's first pass.
+    fn before_body(&mut self, _site: &Site<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// The pass failed, so there will be no `after`.
     fn failed(&mut self, _site: &Site<'_>) {}
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     Definition, Element, Error, ErrorKind, Params, Pipeline, Result, Role, Shared, Unit, UnitRef,
@@ -54,9 +54,12 @@ macro_rules! register {
     (@kind composite $($rest:tt)*) => {
         $crate::register!(@submit Pipeline Composite::Unit $($rest)*);
     };
+    (@is_producer Analysis) => { false };
+    (@is_producer Producer) => { true };
     (@yields $trait:ident $pass:ty) => {
         // SAFETY: The types are the pass's own, and `shorten` compiles as the identity.
         unsafe impl $crate::Yields for $pass {
+            const IS_PRODUCER: bool = $crate::register!(@is_producer $trait);
             type On = <$pass as $crate::$trait>::Unit;
             type Value<'h> = <$pass as $crate::$trait>::Output<'h>;
             fn shorten<'a, 'h: 'a>(value: &'a Self::Value<'h>) -> &'a Self::Value<'a> {
@@ -101,6 +104,9 @@ pub trait Registered: 'static {
 /// # Safety
 /// `Value` must be the pass's `Output`, and covariant in its lifetime.
 pub unsafe trait Yields: Registered {
+    /// Whether `Value` is the pass's output as a producer, and not as an analysis.
+    #[doc(hidden)]
+    const IS_PRODUCER: bool = false;
     /// The pass's unit.
     type On: Unit;
     /// The pass's result.
@@ -201,6 +207,20 @@ pub(crate) fn providers() -> impl Iterator<Item = &'static dyn Provider> {
     let mut entries: Vec<_> = inventory::iter::<ProviderEntry>.into_iter().collect();
     entries.sort_by_key(|entry| entry.name);
     entries.into_iter().map(|entry| entry.provider)
+}
+
+/// Whether a registered or provided pass, or a set that a registered pass is in, has this name.
+pub(crate) fn knows(name: &str) -> bool {
+    static NAMES: LazyLock<FxHashSet<String>> = LazyLock::new(|| {
+        let sets = |entry: &Registration| {
+            let element = Element::parse(entry.name).ok()?.pop()?;
+            Some(Params::read(&element, entry.define).ok()?.deps().ok()?.sets)
+        };
+        let sets = registrations().filter_map(sets).flatten().map(String::from);
+        sets.chain(passes().into_iter().map(|pass| pass.name))
+            .collect()
+    });
+    NAMES.contains(name)
 }
 
 /// The pass registered as `name`.

@@ -232,6 +232,26 @@ pub(crate) fn cast_mut<U: Unit>(unit: &mut dyn AnyUnit) -> &mut U {
     (unit as &mut dyn Any).downcast_mut().expect(PLANNED)
 }
 
+/// As [`cast`], without the virtual call that checks the type.
+///
+/// # Safety
+/// The unit must be a `U`.
+#[inline]
+pub(crate) unsafe fn cast_unchecked<U: Unit>(unit: &dyn AnyUnit) -> &U {
+    debug_assert!(unit.unit_type().id == TypeId::of::<U>());
+    // SAFETY: The caller vouches for the type.
+    unsafe { &*std::ptr::from_ref(unit).cast() }
+}
+
+/// # Safety
+/// As for [`cast_unchecked`].
+#[inline]
+pub(crate) unsafe fn cast_mut_unchecked<U: Unit>(unit: &mut dyn AnyUnit) -> &mut U {
+    debug_assert!(unit.unit_type().id == TypeId::of::<U>());
+    // SAFETY: The caller vouches for the type.
+    unsafe { &mut *std::ptr::from_mut(unit).cast() }
+}
+
 /// What is known of a type of unit without a value of it.
 #[derive(Clone, Copy)]
 pub(crate) struct UnitType {

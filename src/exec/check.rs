@@ -1,210 +1,233 @@
 //! Checks what transforms claim: "unchanged" by fingerprint, and "preserves" by computing afresh.
+//! It also finds a pass that read a parent's result which an earlier pass of its walk had broken.
 //!
 //! Fresh results go into a shadow of the unit's state, so checking changes no event or lifetime.
 
 use rustc_hash::FxHashMap;
 
-use super::context::Report;
-use super::state::Frame;
-use super::{Env, Place, Slot, UnitState, Why, Worker};
-use crate::bits::Bits;
+use super::changes::Changes;
+use super::context::Effects;
+use super::{Cursor, Interpreter, LazyCause, UnitState};
 use crate::error::quoted;
 use crate::graph::{Node, NodeId};
+use crate::pass::Change;
 use crate::plan::PassStep;
-use crate::unit::AnyUnit;
 use crate::{Cause, Error, ErrorKind, EventKind, Result};
 
 /// A unit as it was before a transform.
 pub(super) struct Baseline<'a> {
     fingerprint: Option<u64>,
     children: FxHashMap<u64, Option<u64>>,
-    /// What the transform says it preserves, whether or not the real state holds it.
+    /// What the transform says it preserves, whether or not the real state holds it. It is empty if
+    /// the transform walks pipelines, which may break more.
     shadow: Shadow<'a>,
 }
 
-/// Results that are computed quietly, and freed when this is dropped.
+/// Results that are computed without events, and freed when this is dropped.
 struct Shadow<'a> {
-    worker: Worker<'a>,
+    interpreter: Interpreter<'a>,
     state: UnitState,
 }
 
 impl Drop for Shadow<'_> {
     fn drop(&mut self) {
-        self.worker
-            .discard_all(&mut self.state, EventKind::Free, Why::Is(&Cause::Released));
+        let cause = LazyCause::Is(&Cause::Released);
+        (self.interpreter.invalidator()).discard_all(&mut self.state, EventKind::Free, cause);
     }
 }
 
-impl<'a> Worker<'a> {
-    pub(super) fn baseline(&mut self, step: &PassStep<'a>, at: &mut Place<'_>) -> Baseline<'a> {
-        let mut children = FxHashMap::default();
-        self.each_child(at, |state, unit| {
-            _ = children.insert(state.id, unit.unit_fingerprint())
+impl<'a> Interpreter<'a> {
+    #[cold]
+    pub(super) fn baseline(&self, step: &PassStep<'a>, at: &mut Cursor<'_>) -> Box<Baseline<'a>> {
+        let (graph, mut children) = (self.env.graph, FxHashMap::default());
+        at.for_children(graph, |child| {
+            children.insert(child.state.id, child.unit.get().unit_fingerprint());
         });
-        let graph = self.env.graph;
         let keeps = graph.without_orphans(step.keeps.clone(), step.node.kind);
         let nodes = graph[step.node.kind].nodes.iter().map(|&id| &graph[id]);
-        let claimed = nodes.filter(|node| keeps.keeps(node.slot));
-        let shadow = self.shadow(claimed, at.unit.get(), at.state, at.above);
-        Baseline {
+        let claimed = nodes.filter(|node| keeps.keeps(node.slot) && step.bodies.is_empty());
+        Box::new(Baseline {
+            shadow: self.shadow(claimed, at),
             fingerprint: at.unit.get().unit_fingerprint(),
             children,
-            shadow,
-        }
+        })
     }
 
-    fn shadow(
-        &self,
-        nodes: impl Iterator<Item = &'a Node>,
-        unit: &dyn AnyUnit,
-        state: &UnitState,
-        above: Option<&Frame<'_>>,
-    ) -> Shadow<'a> {
-        let mut worker = Worker::helper(
-            Env {
-                observed: false,
-                ..self.env
-            },
-            &self.drivers,
-        );
-        worker.watched = false;
+    fn shadow(&self, nodes: impl Iterator<Item = &'a Node>, at: &Cursor<'_>) -> Shadow<'a> {
+        let (events, pooling) = (self.events.config.silent(), self.store.is_pooling());
         let mut shadow = Shadow {
-            worker,
-            state: state.forms_only(),
+            interpreter: Self::helper(self.env, events, pooling, &self.scopes),
+            state: at.state.forms_only(),
         };
+        let (cause, unit) = (LazyCause::Is(&Cause::Requested), at.unit.get());
         for node in nodes.filter(|node| node.is_analysis() && !node.flags.stateful) {
             // One that cannot run here, for want of a form, leaves nothing to compare.
-            shadow
-                .worker
-                .supply(
-                    node,
-                    Why::Is(&Cause::Requested),
-                    unit,
-                    &mut shadow.state,
-                    above,
-                )
-                .ok();
+            let Shadow { interpreter, state } = &mut shadow;
+            interpreter.supply(node, cause, unit, state, at.above).ok();
         }
         shadow
     }
 
-    /// Checks what a transform `said` about the unit, and which children it says it touched.
-    pub(super) fn check_changes(
+    /// Checks what a transform `reported`, which children it says it touched, and its bodies' reads.
+    #[cold]
+    pub(super) fn check_report(
         &self,
         before: &Baseline<'a>,
-        said: bool,
-        report: Option<&Report>,
-        at: &mut Place<'_>,
+        reported: Change,
+        effects: Option<&Effects>,
+        at: &mut Cursor<'_>,
     ) -> Result<()> {
-        if !said && at.unit.get().unit_fingerprint() != before.fingerprint {
+        if !reported.is_visible() && at.unit.get().unit_fingerprint() != before.fingerprint {
             return Err(false_claim(
-                "it claims \"unchanged\", but it changed the IR".into(),
+                "it claims \"unchanged\", but it changed the IR",
             ));
         }
-        let Some(touched) = report.and_then(|report| report.touched.as_ref()) else {
+        let Some(effects) = effects else {
             return Ok(());
         };
-        let mut result = Ok(());
-        self.each_child(at, |state, unit| {
-            let old = before
-                .children
-                .get(&state.id)
-                .filter(|_| !touched.contains(&state.id));
-            if result.is_ok() && old.is_some_and(|old| *old != unit.unit_fingerprint()) {
-                let message = format!(
-                    "it claims to leave `{}` unchanged, but it changed it",
-                    state.name
-                );
-                result = Err(false_claim(message));
+        self.check_reads(&effects.by_bodies, at)?;
+        let Some(touched) = &effects.touched else {
+            return Ok(());
+        };
+        at.each_child(self.env.graph, |Cursor { unit, state, .. }| {
+            let is_named = touched.contains(&state.id) || effects.walked.contains(&state.id);
+            match before.children.get(&state.id) {
+                Some(old) if !is_named && *old != unit.get().unit_fingerprint() => {
+                    let name = &state.name;
+                    let claim = format!("it claims to leave `{name}` unchanged, but it changed it");
+                    Err(false_claim(claim))
+                }
+                _ => Ok(()),
             }
-        });
-        result
+        })
     }
 
-    /// If `changer` has `changed` the unit, checks each result that it preserves.
-    pub(super) fn check_results(
-        &mut self,
+    /// Checks each result that `changer`, which has changed the unit, preserves.
+    #[cold]
+    pub(super) fn check_preserved(
+        &self,
         before: Baseline<'a>,
         changer: &Node,
-        changed: bool,
-        at: &mut Place<'_>,
+        at: &mut Cursor<'_>,
     ) -> Result<()> {
-        if !changed {
-            return Ok(());
-        }
         let graph = self.env.graph;
         let keeps =
             graph.without_orphans(graph.preserved(changer, changer.kind, &[]), changer.kind);
         let earlier = &before.shadow.state;
-        let claimed = earlier
+        let mut claimed = earlier
             .results
             .stored
             .iter()
             .filter(|&slot| keeps.keeps(slot));
-        let stale = self
-            .first_stale(earlier, claimed.collect(), at)
-            .or_else(|| self.first_stale_below(at));
-        let unit = at.state.name.clone();
-        stale.map_or(Ok(()), |claim| {
-            Err(false_claim(format!("it claims {claim}")).in_pass(changer.name(), &unit))
-        })
+        let stale = self.first_stale(earlier, &mut claimed, at);
+        let stale = stale.map(|node| claim(node, at.state));
+        stale
+            .map_or_else(|| self.check_kept_below(at), Err)
+            .map_err(|claim| {
+                false_claim(format!("it claims {claim}")).in_pass(changer.name(), &at.state.name)
+            })
     }
 
-    /// Checks the results that a unit kept though `changers` changed its children.
-    pub(super) fn check_parent(&mut self, changers: &Bits, at: &mut Place<'_>) -> Result<()> {
-        let Some(claim) = self.first_stale(at.state, at.state.results.stored.iter().collect(), at)
-        else {
+    /// Checks the results that a unit kept though its children had these `changes`.
+    pub(super) fn check_parent(&self, changes: &Changes, at: &mut Cursor<'_>) -> Result<()> {
+        let Some(node) = self.first_stale(at.state, &mut at.state.results.stored.iter(), at) else {
             return Ok(());
         };
-        let names: Vec<&str> = changers
-            .iter()
-            .map(|id| &**self.env.graph[NodeId::new(id)].name())
-            .collect();
+        let (names, claim) = (changes.names(self.env.graph), claim(node, at.state));
         Err(match names[..] {
             [only] => false_claim(format!("it claims {claim}")).in_pass(only, &at.state.name),
             _ => false_claim(format!("each of {} claims {claim}", quoted(names))),
         })
     }
 
-    fn first_stale_below(&self, at: &mut Place<'_>) -> Option<String> {
-        let own = self.first_stale(at.state, at.state.results.stored.iter().collect(), at);
-        own.or_else(|| {
-            let (kind, lister) = self.env.graph[at.state.kind].children.as_ref()?;
-            let (frame, children) = at.state.split(at.above);
-            lister.list(at.unit.get_mut()).into_iter().find_map(|unit| {
-                let state = children.entry(*kind, unit);
-                self.first_stale_below(&mut Place {
-                    unit: Slot::Child(unit),
-                    state,
-                    above: Some(&frame),
-                })
-            })
-        })
+    /// Notes that `reader` is about to run, after the changes made so far in this visit.
+    #[cold]
+    pub(super) fn note_reader(&mut self, reader: &Node) {
+        let changers = self.changed_in_visit.iter().map(NodeId::new);
+        (self.changes.followed_by).extend(changers.map(|changer| (changer, reader.id)));
     }
 
-    /// The first of these results of `kept` that differs from a fresh one, as a claim.
-    fn first_stale(&self, kept: &UnitState, slots: Vec<usize>, at: &Place<'_>) -> Option<String> {
-        let nodes = slots
-            .into_iter()
-            .map(|slot| self.env.graph.in_slot(kept.kind, slot));
+    /// Checks that no pass read a result of this unit that an earlier one had broken, in the walk
+    /// that made these `changes` to the children. The results must not be dropped yet.
+    pub(super) fn check_reads(&self, changes: &Changes, at: &Cursor<'_>) -> Result<()> {
+        let (graph, kind) = (self.env.graph, at.state.kind);
+        for change in changes.list(graph) {
+            let keeps = graph.without_orphans(change.mask_above(graph, kind), kind);
+            for (_, reader) in
+                (changes.followed_by.iter()).filter(|pair| pair.0 == change.changer.id)
+            {
+                let reads = graph.read_above(&graph[*reader], kind).into_iter();
+                let mut broken = reads.filter(|&slot| !keeps.keeps(slot));
+                // The changer has not claimed these, so one that cannot be computed afresh counts too.
+                let mut verdicts = self.compare(at.state, &mut broken, at).into_iter();
+                if let Some((stale, _)) = verdicts.find(|(_, is_same)| *is_same != Some(true)) {
+                    return Err(stale_read(&graph[*reader], stale, change.changer, at.state));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails with the claim that a result kept in this unit, or in one below, disproves.
+    fn check_kept_below(&self, at: &mut Cursor<'_>) -> Result<(), String> {
+        let stale = self.first_stale(at.state, &mut at.state.results.stored.iter(), at);
+        match stale {
+            Some(node) => Err(claim(node, at.state)),
+            None => at.each_child(self.env.graph, |child| self.check_kept_below(child)),
+        }
+    }
+
+    /// The first of these results of `kept` that differs from a fresh one.
+    fn first_stale(
+        &self,
+        kept: &UnitState,
+        slots: &mut dyn Iterator<Item = usize>,
+        at: &Cursor<'_>,
+    ) -> Option<&'a Node> {
+        let mut verdicts = self.compare(kept, slots, at).into_iter();
+        Some(verdicts.find(|(_, is_same)| *is_same == Some(false))?.0)
+    }
+
+    /// Whether each of these results that `kept` has is the same as a fresh one, if that is known.
+    fn compare(
+        &self,
+        kept: &UnitState,
+        slots: &mut dyn Iterator<Item = usize>,
+        at: &Cursor<'_>,
+    ) -> Vec<(&'a Node, Option<bool>)> {
+        let nodes = slots.map(|slot| self.env.graph.in_slot(kept.kind, slot));
         let nodes: Vec<&Node> = nodes.filter(|node| node.is_analysis()).collect();
-        let fresh = self.shadow(nodes.iter().copied(), at.unit.get(), at.state, at.above);
-        let stale = nodes.into_iter().find(|node| {
-            let heaps = kept
-                .results
-                .heap(node.slot)
-                .zip(fresh.state.results.heap(node.slot));
+        let fresh = self.shadow(nodes.iter().copied(), at);
+        let verdict = |node: &'a Node| {
+            let (old, new) = (
+                kept.results.heap(node.slot)?,
+                fresh.state.results.heap(node.slot),
+            );
             // SAFETY: Both heaps are in this pass's slot.
-            heaps
-                .is_some_and(|(kept, fresh)| !unsafe { node.def.pass.renderer().same(kept, fresh) })
-        })?;
-        let (name, unit) = (stale.name(), &at.state.name);
-        Some(format!(
-            "\"preserves {name}\", but a fresh `{name}` of `{unit}` differs"
-        ))
+            Some((
+                node,
+                new.map(|new| unsafe { node.def.pass.renderer().same(old, new) }),
+            ))
+        };
+        nodes.into_iter().filter_map(verdict).collect()
     }
 }
 
-fn false_claim(message: String) -> Error {
+fn claim(stale: &Node, state: &UnitState) -> String {
+    let (name, unit) = (stale.name(), &state.name);
+    format!("\"preserves {name}\", but a fresh `{name}` of `{unit}` differs")
+}
+
+fn stale_read(reader: &Node, stale: &Node, changer: &Node, state: &UnitState) -> Error {
+    let (result, unit, changer) = (stale.name(), &state.name, changer.name());
+    let level = reader.def.unit.name;
+    let message = format!(
+        "it read a stale `{result}` of `{unit}`, which `{changer}` had broken earlier in the same \
+         walk; put them in separate groups, or leave out `{level}(...)`"
+    );
+    false_claim(message).in_pass(reader.name(), "")
+}
+
+fn false_claim(message: impl std::fmt::Display) -> Error {
     Error::of(ErrorKind::FalseClaim, message)
 }

@@ -1,60 +1,81 @@
 //! What a running pass can reach: the results that it declared, heaps, shared data and the sink.
 //!
 //! A context has no lifetime parameter, to keep the signatures of passes plain, so it holds
-//! pointers. That is sound because only [`Worker::enter`] makes one, lends it to one call of a
-//! pass, and touches neither the worker nor the unit's state until the call is over. No method
-//! runs a pass's code while it holds a reference made from those pointers, other than by lending
-//! that reference on to a nested context.
+//! pointers. That is sound because only [`Interpreter::enter`] makes one, lends it to one call of a
+//! pass, and touches neither the interpreter nor the unit's state until the call is over. Safe code
+//! could still smuggle a context into a nested pass, with a scoped thread-local, so using one that
+//! is in use panics, and swapping two aborts.
 
 use std::any::TypeId;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use bumpalo::Bump;
 use rustc_hash::FxHashSet;
 
-use super::report::Record;
-use super::state::Frame;
-use super::{Place, Slot, UnitState, Why, Worker};
+use super::changes::{Changes, Preserved, Touched};
+use super::listeners::Record;
+use super::state::Ancestor;
+use super::{Cursor, Interpreter, LazyCause, UnitState};
 use crate::graph::{KindId, Node, Read};
 use crate::heap::Heap;
-use crate::pass::result_key;
-use crate::plan::Run;
+use crate::pass::{Change, result_key};
+use crate::plan::Stage;
 use crate::unit::AnyUnit;
 use crate::{
-    Analysis, Borrows, Cause, Error, ErrorKind, EventKind, Message, Result, Severity, Unit, Yields,
+    Analysis, Borrows, Cause, Error, ErrorKind, Event, EventKind, Message, Result, Severity, Unit,
+    Yields,
 };
 
 /// A running pass's way to the manager.
 pub struct Context {
-    worker: NonNull<Worker<'static>>,
+    interpreter: NonNull<Interpreter<'static>>,
     state: NonNull<UnitState>,
     node: Option<&'static Node>,
     reads: &'static [Read],
-    bodies: &'static [Vec<Run<'static>>],
-    above: Option<&'static Frame<'static>>,
-    report: Option<Box<Report>>,
+    bodies: &'static [Vec<Stage<'static>>],
+    above: Option<&'static Ancestor<'static>>,
+    /// Most passes have none, so they are allocated when first wanted.
+    effects: OnceCell<Box<Effects>>,
+    /// Whether [`with`](Self::with) has lent out the interpreter.
+    is_lent: Cell<bool>,
 }
 
-/// What a transform has said about its change, beyond what it declares.
+/// What a transform has done and said, beyond returning whether it changed its unit.
 #[derive(Default)]
-pub(super) struct Report {
-    /// The only children that it changed, if it says.
-    pub(super) touched: Option<FxHashSet<u64>>,
+pub(super) struct Effects {
+    pub(super) touched: Touched,
+    /// The touched children whose results have not been dropped since.
+    outdated: RefCell<FxHashSet<u64>>,
     pub(super) preserved: Vec<String>,
     pub(super) interface: bool,
-    /// Whether a body that it walked changed a child.
-    pub(super) walk_changed: bool,
+    /// The children that it has walked bodies on, and what those changed.
+    pub(super) walked: FxHashSet<u64>,
+    pub(super) by_bodies: Changes,
+    /// The `Run` event of the last foreign pass in it that changed something.
+    pub(super) foreign_changer: RefCell<Option<Event>>,
+    /// A producer's result.
+    pub(super) result: Option<Box<Heap>>,
+}
+
+impl Effects {
+    /// The pass that events name for the changes that `node` has made so far.
+    pub(super) fn blamed(&self, node: &Node) -> Arc<str> {
+        let foreign = self.foreign_changer.borrow();
+        (foreign.as_ref().map_or(node.name(), |event| &event.pass)).clone()
+    }
 }
 
 impl Context {
     /// The result of `P`, which this pass needs, for its own unit or one above it.
     #[inline]
     pub fn get<P: Yields>(&self) -> Result<&P::Value<'_>> {
-        let heap = match self.at_hand(key::<P>()) {
+        let heap = match self.own_heap(key::<P>()) {
             Some(heap) => heap,
-            None => self.further_off(key::<P>(), P::NAME)?,
+            None => self.other_heap(key::<P>(), P::NAME)?,
         };
         // SAFETY: The key fixes the type, which is covariant, and no result is dropped while the
         // context is borrowed.
@@ -75,7 +96,7 @@ impl Context {
     where
         A: for<'h> Analysis<Output<'h> = T>,
     {
-        let heap = self.needed(self.read(result_key::<A, T>(), Some(name)), name)?;
+        let heap = self.needed(self.read(result_key::<A>(false), Some(name)), name)?;
         // SAFETY: As in `get`; this type has no lifetime to vary.
         Ok(unsafe { heap.value() })
     }
@@ -85,37 +106,27 @@ impl Context {
     where
         A: for<'h> Analysis<Output<'h> = T>,
     {
-        let heap = self.demanded(self.read(result_key::<A, T>(), Some(name)), name, unit)?;
+        let heap = self.demanded(self.read(result_key::<A>(false), Some(name)), name, unit)?;
         // SAFETY: As in `get_named`.
         Ok(unsafe { heap.value() })
     }
 
     /// A new heap that ends with this run of the pass.
     pub fn scratch(&self) -> &Bump {
-        let arena = self.with(|worker, _| {
-            worker.scratch.push(worker.pool.take());
-            NonNull::from(
-                worker
-                    .scratch
-                    .last_mut()
-                    .expect("it was just added")
-                    .arena(),
-            )
-        });
-        // SAFETY: The heap is boxed, and is left alone until `Worker::enter` ends this context.
-        unsafe { arena.as_ref() }
+        // SAFETY: The arena lasts until `Interpreter::enter` ends this context.
+        self.with(|interpreter, _| unsafe { interpreter.store.scratch() })
     }
 
     /// The value of type `T` that the nearest enclosing [driver](crate::Composite::share), or else
     /// the [manager](crate::Manager::share), shares with its passes.
     pub fn shared<T: 'static>(&self) -> Result<&T> {
-        let found = self.with(|worker, _| {
-            let mut scopes = worker
-                .drivers
+        let found = self.with(|interpreter, _| {
+            let mut scopes = interpreter
+                .scopes
                 .iter()
                 .rev()
                 .map(|data| &**data)
-                .chain([worker.env.shared]);
+                .chain([interpreter.env.shared]);
             scopes.find_map(|data| data.get::<T>()).map(NonNull::from)
         });
         let missing = || {
@@ -150,89 +161,91 @@ impl Context {
 
     /// Says that this transform changed `child`. Children that are never named keep their
     /// results. A transform that names none, and does not say so, is taken to have changed all.
+    ///
+    /// Call it after each change: the next [`query`](Self::query) of that child then sees it.
     pub fn touched<C: Unit>(&mut self, child: &C) {
-        self.report()
-            .touched
-            .get_or_insert_default()
-            .insert(child.id());
+        let (effects, id) = (self.effects_mut(), child.id());
+        effects.touched.get_or_insert_default().insert(id);
+        effects.outdated.get_mut().insert(id);
     }
 
     /// Says that this transform changed no child, other than those [named](Self::touched).
     pub fn touched_no_other(&mut self) {
-        self.report().touched.get_or_insert_default();
+        self.effects_mut().touched.get_or_insert_default();
     }
 
-    /// Says that this time the transform also preserved the pass or set called `name`.
+    /// Says that this time the transform also preserved the pass or set called `name`, in its
+    /// own unit and in those above and below. An unknown name earns a warning, or fails the pass if
+    /// [claims are checked](crate::Manager::set_checking).
     pub fn preserved(&mut self, name: &str) {
-        self.report().preserved.push(name.into());
+        self.effects_mut().preserved.push(name.into());
     }
 
     /// Says that this transform changed what the unit's siblings can see, such as its signature.
     /// Their idle records no longer count.
     pub fn changed_interface(&mut self) {
-        self.report().interface = true;
+        self.effects_mut().interface = true;
     }
 
     /// Runs the [declared](crate::Deps::walks) body number `body` on `child`, and says whether it
     /// changed it. The child's results are dropped first, since this pass may have changed it.
     pub fn walk<C: Unit>(&mut self, body: usize, child: &mut C) -> Result<bool> {
-        let (node, runs) = self
+        let (node, stages) = self
             .node
             .zip(self.bodies.get(body))
             .ok_or("it declares no such body to walk")?;
         let kind = self
             .child_kind(TypeId::of::<C>())
             .ok_or("it can walk only its unit's children")?;
-        let above = self.above;
-        let (result, changers) = self.with(|worker, state| {
-            let (frame, children) = state.split(above);
+        let effects = self.effects();
+        let (above, blamed) = (self.above, effects.blamed(node));
+        effects.outdated.borrow_mut().remove(&child.id());
+        let (result, changes) = self.with(|interpreter, state| {
+            let (parent, children) = state.split(above);
             let state = children.entry(kind, child);
-            worker.discard_all(
-                state,
-                EventKind::Invalidate,
-                Why::By(Cause::ChangedBy, node.name()),
-            );
-            let at = &mut Place {
-                unit: Slot::Child(child),
-                state,
-                above: Some(&frame),
-            };
-            worker.noting_changers(|worker| worker.runs(runs, at))
+            let cause = LazyCause::By(Cause::ChangedBy, &blamed);
+            (interpreter.invalidator()).discard_all(state, EventKind::Invalidate, cause);
+            interpreter.tracking(|interpreter| {
+                let foreign = effects.foreign_changer.borrow();
+                (interpreter.events).show_before_body(foreign.as_ref(), child)?;
+                interpreter.run_body(stages, &mut Cursor::child(child, state, &parent))
+            })
         });
-        let changed = !changers.is_empty();
-        self.report().walk_changed |= changed;
-        result.map(|()| changed)
+        self.effects_mut().walked.insert(child.id());
+        self.effects_mut().by_bodies.merge(&changes);
+        result.map(|()| !changes.is_empty())
     }
 
     /// # Safety
-    /// The context must end before any of the references does, and until then the worker and the
+    /// The context must end before any of the references does, and until then the interpreter and the
     /// state must be reached only through it.
     #[inline]
     pub(super) unsafe fn new<'a>(
-        worker: &mut Worker<'a>,
+        interpreter: &mut Interpreter<'a>,
         node: Option<&'a Node>,
-        bodies: &'a [Vec<Run<'a>>],
+        bodies: &'a [Vec<Stage<'a>>],
         state: &mut UnitState,
-        above: Option<&Frame<'_>>,
+        above: Option<&Ancestor<'_>>,
     ) -> Self {
         // SAFETY: Only lifetimes change, and no reference with the false one leaves the context.
         let (node, bodies, above) = unsafe {
             use std::mem::transmute;
             (
                 transmute::<Option<&Node>, Option<&'static Node>>(node),
-                transmute::<&[Vec<Run<'a>>], &'static [Vec<Run<'static>>]>(bodies),
-                transmute::<Option<&Frame<'_>>, Option<&'static Frame<'static>>>(above),
+                transmute::<&[Vec<Stage<'a>>], &'static [Vec<Stage<'static>>]>(bodies),
+                transmute::<Option<&Ancestor<'_>>, Option<&'static Ancestor<'static>>>(above),
             )
         };
-        let (worker, state) = (NonNull::from(worker).cast(), NonNull::from(state));
+        let (interpreter, state) = (NonNull::from(interpreter).cast(), NonNull::from(state));
         Self {
-            worker,
+            interpreter,
             state,
             node,
             reads: node.map_or(&[], |node| &node.reads),
             bodies,
             above,
-            report: None,
+            effects: OnceCell::new(),
+            is_lent: Cell::new(false),
         }
     }
 
@@ -242,25 +255,51 @@ impl Context {
         self
     }
 
-    #[inline]
-    pub(super) fn into_report(self) -> Option<Box<Report>> {
-        self.report
+    /// Ends the context that was made for `state`.
+    #[inline(always)]
+    pub(super) fn finish(self, state: *mut UnitState) -> Option<Box<Effects>> {
+        if self.state.as_ptr() != state {
+            // The pass has swapped contexts, so the other one is about to dangle.
+            std::process::abort();
+        }
+        self.effects.into_inner()
+    }
+
+    /// An empty heap for a producer's result.
+    pub(crate) fn take_heap(&mut self) -> Box<Heap> {
+        self.with(|interpreter, _| interpreter.store.take())
+    }
+
+    /// Hands over a producer's result, which is valid once its change has been applied.
+    pub(crate) fn leave_result(&mut self, heap: Box<Heap>) {
+        self.effects_mut().result = Some(heap);
     }
 
     /// The name of the running pass. With [`Notice::Changed`](crate::Notice::Changed), that of the
     /// pass that made the change.
-    pub fn pass_name(&self) -> Option<&std::sync::Arc<str>> {
+    pub fn pass_name(&self) -> Option<&Arc<str>> {
         self.node.map(Node::name)
     }
 
-    /// Lends the worker and the state to `work`, which must not use this context.
+    /// Lends the interpreter and the state to `work`, which must not use this context.
     #[inline]
     pub(super) fn with<T>(
         &self,
-        work: impl FnOnce(&mut Worker<'static>, &mut UnitState) -> T,
+        work: impl FnOnce(&mut Interpreter<'static>, &mut UnitState) -> T,
     ) -> T {
+        struct Lent<'a>(&'a Cell<bool>);
+        impl Drop for Lent<'_> {
+            fn drop(&mut self) {
+                self.0.set(false);
+            }
+        }
+        assert!(
+            !self.is_lent.replace(true),
+            "a nested pass used this context"
+        );
+        let _lent = Lent(&self.is_lent);
         // SAFETY: See the module's comment.
-        unsafe { work(&mut *self.worker.as_ptr(), &mut *self.state.as_ptr()) }
+        unsafe { work(&mut *self.interpreter.as_ptr(), &mut *self.state.as_ptr()) }
     }
 
     /// The result of the first pass that this one needs, as `print<NAME>` shows it.
@@ -269,7 +308,7 @@ impl Context {
         let heap = self
             .heap(read)
             .expect("a pass's needs are valid when it starts");
-        let graph = self.with(|worker, _| worker.env.graph);
+        let graph = self.with(|interpreter, _| interpreter.env.graph);
         // SAFETY: The heap is in that pass's slot.
         unsafe { graph[read.node].def.pass.renderer().text(heap, unit) }
     }
@@ -277,7 +316,7 @@ impl Context {
     #[inline]
     fn read(&self, key: TypeId, name: Option<&str>) -> Option<&'static Read> {
         let is_named = |read: &Read, name: &str| {
-            self.with(|worker, _| *worker.env.graph[read.node].def.text == *name)
+            self.with(|interpreter, _| *interpreter.env.graph[read.node].def.text == *name)
         };
         let mut matching = self.reads.iter().filter(|read| read.result == Some(key));
         matching.find(|read| name.is_none_or(|name| is_named(read, name)))
@@ -285,18 +324,15 @@ impl Context {
 
     /// The heap of a needed result of this very unit.
     #[inline(always)]
-    fn at_hand(&self, key: TypeId) -> Option<&Heap> {
-        let read = self.reads.iter().find(|read| read.eager_result == key)?;
-        let heap = self.with(|_, state| {
-            let heap = state.results.heap(read.slot);
-            heap.filter(|_| read.kind == state.kind).map(NonNull::from)
-        });
-        // SAFETY: As in `heap`.
-        heap.map(|heap| unsafe { heap.as_ref() })
+    fn own_heap(&self, key: TypeId) -> Option<&Heap> {
+        let read = self.reads.iter().find(|read| read.own_result == key)?;
+        // SAFETY: Only this thread reaches the state, and no result that this pass needs is
+        // dropped while the context is borrowed.
+        unsafe { self.state.as_ref() }.results.heap(read.slot)
     }
 
     #[inline(never)]
-    fn further_off(&self, key: TypeId, name: &str) -> Result<&Heap> {
+    fn other_heap(&self, key: TypeId, name: &str) -> Result<&Heap> {
         self.needed(self.read(key, None), name)
     }
 
@@ -331,7 +367,7 @@ impl Context {
         };
         if self
             .above
-            .is_some_and(|frame| frame.find(read.kind).is_some())
+            .is_some_and(|parent| parent.find(read.kind).is_some())
         {
             let message = format!("it asks for `{name}`, which needs a form that does not hold");
             return Error::of(ErrorKind::MissingForm, message);
@@ -347,21 +383,32 @@ impl Context {
         };
         let (id, above) = (unit.id(), self.above);
         let is_child = self.child_kind(TypeId::of::<U>()).is_some();
-        let heap = self.with(|worker, state| {
-            let (node, why) = (
-                &worker.env.graph[read.node],
-                Why::By(Cause::AskedBy, asker.name()),
+        if let Some(effects) = self.effects.get()
+            && is_child
+            && effects.outdated.borrow_mut().remove(&id)
+        {
+            // `touched` took `&mut self`, so no result of this child is still borrowed.
+            let change = Preserved::new(asker, Change::AsDeclared, &effects.preserved);
+            self.with(|interpreter, state| {
+                let child = state.children.entry(read.kind, unit);
+                (interpreter.invalidator()).child_touched(child, change, &effects.blamed(asker));
+            });
+        }
+        let heap = self.with(|interpreter, state| {
+            let (node, cause) = (
+                &interpreter.env.graph[read.node],
+                LazyCause::By(Cause::AskedBy, asker.name()),
             );
-            let mut supply = |state: &mut UnitState, above: Option<&Frame<'_>>| {
+            let mut supply = |state: &mut UnitState, above: Option<&Ancestor<'_>>| {
                 if node.is_analysis() {
-                    worker.supply(node, why, unit, state, above)?;
-                    worker.count_reading(node.slot, state);
+                    interpreter.supply(node, cause, unit, state, above)?;
+                    interpreter.count_reading(node.slot, state);
                 }
                 Ok::<_, Error>(state.results.heap(node.slot).map(NonNull::from))
             };
             if is_child {
-                let (frame, children) = state.split(above);
-                supply(children.entry(read.kind, unit), Some(&frame))
+                let (parent, children) = state.split(above);
+                supply(children.entry(read.kind, unit), Some(&parent))
             } else if read.kind == state.kind && (id == state.id || above.is_none()) {
                 supply(state, above)
             } else {
@@ -376,8 +423,8 @@ impl Context {
 
     /// The kind of the unit's children, if they are of this type.
     fn child_kind(&self, child: TypeId) -> Option<KindId> {
-        self.with(|worker, state| {
-            let graph = worker.env.graph;
+        self.with(|interpreter, state| {
+            let graph = interpreter.env.graph;
             graph[state.kind]
                 .children
                 .as_ref()
@@ -386,8 +433,13 @@ impl Context {
         })
     }
 
-    fn report(&mut self) -> &mut Report {
-        self.report.get_or_insert_default()
+    pub(super) fn effects(&self) -> &Effects {
+        self.effects.get_or_init(Box::default)
+    }
+
+    fn effects_mut(&mut self) -> &mut Effects {
+        self.effects();
+        self.effects.get_mut().expect("they were just made")
     }
 
     fn diagnose(&self, severity: Severity, text: String) {
@@ -404,13 +456,13 @@ impl Context {
     }
 
     pub(super) fn send(&self, message: Message) {
-        self.with(|worker, _| worker.deliver(Record::Message(message)));
+        self.with(|interpreter, _| interpreter.events.deliver(Record::Message(message)));
     }
 }
 
 #[inline]
 fn key<P: Yields>() -> TypeId {
-    result_key::<P, P::Value<'static>>()
+    result_key::<P>(P::IS_PRODUCER)
 }
 
 /// The [`Context`] of a pass `P` that leaves a result, with the heap for that result.

@@ -1,38 +1,39 @@
 //! Computes analyses on demand, outside the plan's order. It never runs a transform.
 
-use super::state::Frame;
-use super::{UnitState, Why, Worker};
+use super::state::Ancestor;
+use super::{Cursor, Interpreter, LazyCause, UnitState};
 use crate::bits::Bits;
 use crate::graph::Node;
 use crate::unit::AnyUnit;
 use crate::{Cause, Error, ErrorKind, Result};
 
-impl<'a> Worker<'a> {
+impl<'a> Interpreter<'a> {
     /// Makes the analysis `node` valid in this unit.
     pub(super) fn supply(
         &mut self,
         node: &'a Node,
-        why: Why<'_>,
+        cause: LazyCause<'_>,
         unit: &dyn AnyUnit,
         state: &mut UnitState,
-        above: Option<&Frame<'_>>,
+        above: Option<&Ancestor<'_>>,
     ) -> Result<()> {
         if !state.results.valid.contains(node.slot) {
             self.supply_needs(node, unit, state, above)?;
-            self.take_needs(node, state);
-            self.analyze(node, why, unit, state, above)?;
+            self.read_needs(node, state);
+            self.analyze(node, cause, unit, state, above)?;
         }
         Ok(())
     }
 
     /// Makes valid the analyses that `target` needs of this unit, and checks its forms. Those
     /// that it needs of children are computed when it asks, since only it can reach them.
+    #[inline(never)]
     pub(super) fn supply_needs(
         &mut self,
         target: &'a Node,
         unit: &dyn AnyUnit,
         state: &mut UnitState,
-        above: Option<&Frame<'_>>,
+        above: Option<&Ancestor<'_>>,
     ) -> Result<()> {
         let graph = self.env.graph;
         let mut seen = Bits::default();
@@ -41,10 +42,10 @@ impl<'a> Worker<'a> {
         while let Some((node, by, ready)) = stack.pop() {
             let own = node.kind == state.kind;
             if ready {
-                self.take_needs(node, state);
+                self.read_needs(node, state);
                 self.analyze(
                     node,
-                    Why::By(Cause::NeededBy, by.name()),
+                    LazyCause::By(Cause::NeededBy, by.name()),
                     unit,
                     state,
                     above,
@@ -72,16 +73,21 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
+    /// Whether anything that `node` needs is not valid.
+    pub(super) fn lacks_a_need(&self, node: &Node, at: &Cursor<'_>) -> bool {
+        (self.first_missing(node, |_| true, at.state, at.above)).is_some()
+    }
+
     /// The first pass that `node` needs, among those that `count`, which is not valid.
-    pub(super) fn first_missing(
+    fn first_missing(
         &self,
         node: &Node,
         counts: impl Fn(&Node) -> bool,
         state: &UnitState,
-        above: Option<&Frame<'_>>,
+        above: Option<&Ancestor<'_>>,
     ) -> Option<&'a Node> {
         let graph = self.env.graph;
-        let is_missing = |need: &Node| match above.and_then(|frame| frame.find(need.kind)) {
+        let is_missing = |need: &Node| match above.and_then(|parent| parent.find(need.kind)) {
             Some(results) => !results.valid.contains(need.slot),
             // A need of another IR is the lowering that led here.
             None => graph.within(state.kind, need.kind) && !state.holds(need),
@@ -93,7 +99,12 @@ impl<'a> Worker<'a> {
     }
 
     /// Checks the needs that cannot be computed from here: forms, and results of the units above.
-    fn check_forms(&self, node: &Node, state: &UnitState, above: Option<&Frame<'_>>) -> Result<()> {
+    fn check_forms(
+        &self,
+        node: &Node,
+        state: &UnitState,
+        above: Option<&Ancestor<'_>>,
+    ) -> Result<()> {
         let is_given =
             |need: &Node| !need.is_analysis() || !self.env.graph.within(state.kind, need.kind);
         let Some(mut form) = self.first_missing(node, is_given, state, above) else {

@@ -1,6 +1,6 @@
 //! Lets a pass that wraps another manager report that manager's passes and results as its own.
 
-use super::Context;
+use super::{Context, Interpreter};
 use crate::{Cause, Event, EventKind, Message, Result, Role, Severity, Unit};
 
 /// A pass of another manager, such as an analysis or a loop pass of LLVM's.
@@ -34,19 +34,13 @@ impl<'a> Foreign<'a> {
 impl Context {
     /// Whether anything listens for foreign passes. If not, reporting them can be left out.
     pub fn is_watched(&self) -> bool {
-        self.with(|worker, _| {
-            worker.watched
-                || worker
-                    .listeners
-                    .as_ref()
-                    .is_some_and(|all| all.gate.is_some())
-        })
+        self.with(|interpreter, _| interpreter.events.wants_spans || interpreter.events.has_gate())
     }
 
     /// Whether [claims are checked](crate::Manager::set_checking). A pass that wraps another
     /// manager then checks that manager's results, and fails with a false claim.
     pub fn is_checking(&self) -> bool {
-        self.with(|worker, _| worker.env.checking)
+        self.with(|interpreter, _| interpreter.env.checking)
     }
 
     /// A foreign pass is about to run on `unit`, or on a part of it. If the answer is true,
@@ -67,23 +61,22 @@ impl Context {
             return Ok(true);
         }
         let running =
-            self.with(|worker, _| worker.open.last().map(|open| open.event().pass.clone()));
+            self.with(|interpreter, _| Some(interpreter.events.innermost()?.pass.clone()));
         let cause = match running.or_else(|| self.pass_name().cloned()) {
             Some(outer) if pass.role == Role::Analysis => Cause::AskedBy(outer),
             Some(outer) => Cause::Inside(outer),
             None => Cause::Requested,
         };
         let event = self.foreign_event(EventKind::Run, pass, unit, cause);
-        self.with(|worker, _| {
-            if !pass.required && worker.is_gated(&event, pass.name, unit) {
+        self.with(|Interpreter { events, .. }, _| {
+            if !pass.required && events.is_skipped_by_gate(&event, pass.name, unit) {
                 return Ok(false);
             }
-            let text = event.pass.clone();
-            if worker.watched {
-                worker.open(event, text, unit).map(|()| true)
-            } else {
-                Ok(true)
+            if events.wants_spans {
+                let text = event.pass.clone();
+                events.open(event, text, unit)?;
             }
+            Ok(true)
         })
     }
 
@@ -98,9 +91,14 @@ impl Context {
     }
 
     fn close_foreign<U: Unit>(&self, changed: bool, bytes: usize, unit: &U) -> Result<()> {
-        self.with(|worker, _| match worker.open.last() {
-            Some(open) if open.event().foreign => worker.close(Ok(changed), bytes, unit).map(drop),
-            _ => Ok(()),
+        self.with(|Interpreter { events, .. }, _| {
+            let Some(event) = events.innermost().filter(|event| event.foreign) else {
+                return Ok(());
+            };
+            if changed && event.role == Role::Transform {
+                self.effects().foreign_changer.replace(Some(event.clone()));
+            }
+            events.close(Ok(changed), bytes, unit)
         })
     }
 
@@ -135,17 +133,17 @@ impl Context {
         cause: Cause,
         bytes: usize,
     ) {
-        if self.with(|worker, _| worker.env.observed) {
+        if self.with(|interpreter, _| interpreter.events.config.observed) {
             let analysis = Foreign::new(analysis, Role::Analysis);
             let freed = self.foreign_event(EventKind::Free, analysis, unit, cause);
-            self.with(|worker, _| {
+            self.with(|Interpreter { events, .. }, _| {
                 if kind == EventKind::Invalidate {
-                    worker.send(Event {
+                    events.send(Event {
                         kind,
                         ..freed.clone()
                     });
                 }
-                worker.send(Event { bytes, ..freed });
+                events.send(Event { bytes, ..freed });
             });
         }
     }
@@ -158,8 +156,11 @@ impl Context {
         cause: Cause,
     ) -> Event {
         let name = unit.name();
-        let event = self
-            .with(|worker, state| worker.event(kind, pass.name.into(), pass.role, state, cause));
+        let event = self.with(|interpreter, state| {
+            interpreter
+                .events
+                .event(kind, pass.name.into(), pass.role, state, cause)
+        });
         let unit = if *event.unit == *name {
             event.unit.clone()
         } else {

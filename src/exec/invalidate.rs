@@ -1,274 +1,219 @@
 //! Drops results: those that a change falsifies, and those of units that are gone.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
-use super::context::Report;
-use super::{Place, UnitState, Why, Worker};
-use crate::bits::{Bits, Mask};
-use crate::graph::{KindId, Node, NodeId};
-use crate::heap::Heap;
-use crate::plan::PassStep;
+use super::changes::{Changes, Preserved, Touched};
+use super::{Cursor, Events, LazyCause, Store, UnitState};
+use crate::bits::Mask;
+use crate::graph::{Graph, KindId, Node};
 use crate::unit::AnyUnit;
-use crate::{Cause, Error, EventKind, Notice, Result};
+use crate::{Cause, Error, EventKind, Result};
 
-/// What a transform did to its unit.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Change {
-    None,
-    /// Nothing that a result could depend on, but too doubtful for an idle record.
-    Negligible,
-    /// What it preserves stays valid.
-    AsDeclared,
-    /// It failed, or did not know of its own change, so nothing stays valid.
-    Unknown,
+/// Takes results from the store, and announces each with its cause.
+pub(crate) struct Invalidator<'i, 'a> {
+    pub(super) graph: &'a Graph,
+    pub(super) epoch: u64,
+    pub(super) store: &'i mut Store,
+    pub(super) events: &'i mut Events<'a>,
 }
 
-impl Change {
-    /// What a transform that can be trusted did, by what it returned.
-    #[inline]
-    pub(super) fn of(said: &Result<bool>) -> Self {
-        match said {
-            Ok(false) => Self::None,
-            Ok(true) => Self::AsDeclared,
-            Err(_) => Self::Unknown,
-        }
+impl Invalidator<'_, '_> {
+    /// A transform changed this unit, and `mask` has what stays valid in it. Events blame `pass`.
+    #[inline(always)]
+    pub(super) fn unit_changed(&mut self, state: &mut UnitState, mask: &Mask, pass: &Arc<str>) {
+        state.revise(self.epoch);
+        state.interface_revision += 1;
+        self.keep_only(state, mask, LazyCause::By(Cause::ChangedBy, pass));
     }
 
-    pub(super) fn is_real(self) -> bool {
-        matches!(self, Self::AsDeclared | Self::Unknown)
-    }
-}
-
-impl<'a> Worker<'a> {
-    /// Drops what a transform's change leaves invalid, in its unit and below.
-    #[inline]
-    pub(super) fn apply(
+    /// A transform changed this unit, and so those of its children that it `touched`.
+    #[inline(never)]
+    pub(super) fn parent_changed(
         &mut self,
-        step: &PassStep<'a>,
-        change: Change,
-        report: Option<&Report>,
-        at: &mut Place<'_>,
+        change: Preserved<'_>,
+        pass: &Arc<str>,
+        touched: &Touched,
+        at: &mut Cursor<'_>,
     ) -> Result<()> {
-        let (node, graph) = (step.node, self.env.graph);
-        let why = Why::By(Cause::ChangedBy, node.name());
-        self.note_change(node, at.state);
-        self.interface_changed |= change == Change::Unknown || report.is_some_and(|r| r.interface);
-
-        let also = report.map_or(&[][..], |report| &report.preserved);
-        let keeps = |kind| match change {
-            Change::AsDeclared => graph.preserved(node, kind, also),
-            _ => Mask::default(),
-        };
-        let computed = (change != Change::AsDeclared || !also.is_empty()).then(|| keeps(node.kind));
-        let mask = computed.as_ref().unwrap_or(&step.keeps);
-        self.invalidate(at.state, mask, why);
-
-        if graph[node.kind].children.is_some() {
-            self.invalidate_derived(at.state, mask, node);
-            let masks: Vec<Mask> = graph.chain(node.kind).skip(1).map(keeps).collect();
-            let touched = report.and_then(|report| report.touched.as_ref());
-            self.sync_deep(at.state, at.unit.get_mut(), self.env.run)?;
-            for child in &mut at.state.children.states {
-                if touched.is_none_or(|touched| touched.contains(&child.id)) {
-                    self.touch(child, &masks, why);
-                }
+        self.drop_derived(at.state, &change.mask(self.graph, at.state.kind), pass);
+        self.sync_deep(at.state, at.unit.get_mut(), self.epoch)?;
+        let mut masks = FxHashMap::default();
+        for child in at.state.children.iter_mut() {
+            if touched.as_ref().is_none_or(|ids| ids.contains(&child.id)) {
+                child.each_mut(&mut |state| {
+                    let mask = masks.entry(state.kind);
+                    let mask = mask.or_insert_with(|| change.mask(self.graph, state.kind));
+                    self.unit_changed(state, mask, pass);
+                });
             }
         }
-        if node.flags.uses_foreign {
-            Ok(())
-        } else {
-            self.notify_of(Notice::Changed, Some(node), at)
-        }
+        Ok(())
     }
 
-    #[inline]
-    pub(super) fn note_change(&mut self, changer: &Node, state: &mut UnitState) {
-        self.stats.changes += 1;
-        self.changers.insert(changer.id.index());
-        state.revise(self.env.run);
-        state.outlook += 1;
-    }
-
-    /// A pass above changed this unit. `masks` has what stays valid at each depth from here.
-    fn touch(&mut self, state: &mut UnitState, masks: &[Mask], why: Why<'_>) {
-        state.revise(self.env.run);
-        state.outlook += 1;
-        self.invalidate(state, &masks[0], why);
-        state
-            .children
-            .states
-            .iter_mut()
-            .for_each(|child| self.touch(child, &masks[1..], why));
-    }
-
-    /// Drops what `changers`, which changed children of this unit, leave invalid in it.
-    pub(super) fn children_changed(
+    /// A transform that is still running has changed this child, and now asks for its results.
+    pub(super) fn child_touched(
         &mut self,
-        state: &mut UnitState,
-        changers: &Bits,
-        failed: bool,
+        child: &mut UnitState,
+        change: Preserved<'_>,
+        pass: &Arc<str>,
     ) {
-        let graph = self.env.graph;
-        state.revise(self.env.run);
-        let mut changers: Vec<&Node> = changers.iter().map(|id| &graph[NodeId::new(id)]).collect();
-        changers.sort_by_key(|node| &node.def.text);
-        for node in changers {
-            let trusted = !failed && !node.flags.unreliable;
-            let mask = if trusted {
-                graph.preserved(node, state.kind, &[])
-            } else {
-                Mask::default()
-            };
-            self.invalidate(state, &mask, Why::By(Cause::ChildChangedBy, node.name()));
-            self.invalidate_derived(state, &mask, node);
+        child.each_mut(&mut |state| {
+            let mask = change.mask(self.graph, state.kind);
+            self.keep_only(state, &mask, LazyCause::By(Cause::ChangedBy, pass));
+        });
+    }
+
+    /// Drops what `changes` to the children of this unit leave invalid in it.
+    pub(super) fn children_changed(&mut self, state: &mut UnitState, changes: &Changes) {
+        state.revise(self.epoch);
+        for change in changes.list(self.graph) {
+            let (mask, pass) = (
+                change.mask_above(self.graph, state.kind),
+                change.changer.name(),
+            );
+            self.keep_only(state, &mask, LazyCause::By(Cause::ChildChangedBy, pass));
+            self.drop_derived(state, &mask, pass);
         }
     }
 
     /// Drops the children's results that were computed from those of `state` outside `mask`.
-    fn invalidate_derived(&mut self, state: &mut UnitState, mask: &Mask, changer: &Node) {
-        let graph = self.env.graph;
-        for derived in graph.derived_below(state.kind, mask) {
-            let why = Why::By(Cause::ParentChangedBy, changer.name());
-            self.discard(state, &graph[derived], EventKind::Invalidate, why);
+    fn drop_derived(&mut self, state: &mut UnitState, mask: &Mask, pass: &Arc<str>) {
+        for derived in self.graph.derived_below(state.kind, mask) {
+            let cause = LazyCause::By(Cause::ParentChangedBy, pass);
+            self.discard(state, &self.graph[derived], EventKind::Invalidate, cause);
         }
     }
 
     /// Drops the unit's own results and forms outside `mask`.
-    #[inline]
-    fn invalidate(&mut self, state: &mut UnitState, mask: &Mask, why: Why<'_>) {
-        let (graph, mut start) = (self.env.graph, 0);
-        loop {
-            // A form has nothing to free, so it is only visited to be announced.
-            let slots = if self.env.observed {
-                &state.results.valid
-            } else {
-                &state.results.stored
-            };
-            let Some(slot) = slots.next_outside(mask, start) else {
-                break;
-            };
-            self.discard(
-                state,
-                graph.in_slot(state.kind, slot),
-                EventKind::Invalidate,
-                why,
-            );
+    #[inline(always)]
+    fn keep_only(&mut self, state: &mut UnitState, mask: &Mask, cause: LazyCause<'_>) {
+        let mut start = 0;
+        while let Some(slot) = state.results.valid.next_outside(mask, start) {
+            let node = self.graph.in_slot(state.kind, slot);
+            self.discard_own(state, node, EventKind::Invalidate, cause);
             start = slot + 1;
         }
-        state.results.valid.retain(mask);
     }
 
-    /// Drops all results and forms, here and below. `how` is `Invalidate` or `Free`.
-    pub(crate) fn discard_all(&mut self, state: &mut UnitState, how: EventKind, why: Why<'_>) {
-        state
-            .children
-            .states
-            .iter_mut()
-            .for_each(|child| self.discard_all(child, how, why));
+    /// Drops all results, forms and idle records, here and below. `how` is `Invalidate` or `Free`.
+    pub(crate) fn discard_all(
+        &mut self,
+        state: &mut UnitState,
+        how: EventKind,
+        cause: LazyCause<'_>,
+    ) {
+        (state.children.iter_mut()).for_each(|child| self.discard_all(child, how, cause));
         for slot in state.results.valid.clone().iter() {
-            self.discard(state, self.env.graph.in_slot(state.kind, slot), how, why);
+            self.discard(state, self.graph.in_slot(state.kind, slot), how, cause);
         }
-        state.doubt();
+        state.fingerprint = None;
+        state.idle.clear();
     }
 
     /// Drops the result of `node`, in this unit or in all below it, after whatever borrows it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn discard(
         &mut self,
         state: &mut UnitState,
         node: &Node,
         how: EventKind,
-        why: Why<'_>,
+        cause: LazyCause<'_>,
     ) {
         if node.kind != state.kind {
-            return self.discard_below(state, node, how, why);
-        }
-        if state.results.valid.contains(node.slot) {
-            if !node.borrowers.is_empty() {
-                self.discard_borrowers(state, node, how);
-            }
-            self.discard_alone(state, node, how, why);
+            self.discard_below(state, node, how, cause);
+        } else if state.results.valid.contains(node.slot) {
+            self.discard_own(state, node, how, cause);
         }
     }
 
-    fn discard_below(&mut self, state: &mut UnitState, node: &Node, how: EventKind, why: Why<'_>) {
-        state
-            .children
-            .states
-            .iter_mut()
-            .for_each(|child| self.discard(child, node, how, why));
+    #[inline(never)]
+    fn discard_below(
+        &mut self,
+        state: &mut UnitState,
+        node: &Node,
+        how: EventKind,
+        cause: LazyCause<'_>,
+    ) {
+        (state.children.iter_mut()).for_each(|child| self.discard(child, node, how, cause));
+    }
+
+    #[inline(always)]
+    fn discard_own(
+        &mut self,
+        state: &mut UnitState,
+        node: &Node,
+        how: EventKind,
+        cause: LazyCause<'_>,
+    ) {
+        if !node.borrowers.is_empty() {
+            self.discard_borrowers(state, node, how);
+        }
+        self.discard_alone(state, node, how, cause);
     }
 
     /// It keeps its own stack, since a chain of borrowers may be very long.
+    #[inline(never)]
     fn discard_borrowers(&mut self, state: &mut UnitState, lender: &Node, how: EventKind) {
-        let graph = self.env.graph;
         let mut stack = vec![(lender, lender.borrowers.iter())];
         while let Some((lender, borrowers)) = stack.last_mut() {
-            let (lender, next) = (*lender, borrowers.next().map(|&id| &graph[id]));
+            let (lender, next) = (*lender, borrowers.next().map(|&id| &self.graph[id]));
             match next {
                 Some(node) if node.kind != state.kind => {
-                    self.discard_below(state, node, how, Why::By(Cause::Borrows, lender.name()));
+                    let cause = LazyCause::By(Cause::Borrows, lender.name());
+                    self.discard_below(state, node, how, cause);
                 }
-                Some(node) if state.results.valid.contains(node.slot) => {
+                Some(node) if state.results.stored.contains(node.slot) => {
                     stack.push((node, node.borrowers.iter()));
                 }
                 Some(_) => {}
                 None => {
                     stack.pop();
                     if let Some((its_lender, _)) = stack.last() {
-                        self.discard_alone(
-                            state,
-                            lender,
-                            how,
-                            Why::By(Cause::Borrows, its_lender.name()),
-                        );
+                        let cause = LazyCause::By(Cause::Borrows, its_lender.name());
+                        self.discard_alone(state, lender, how, cause);
                     }
                 }
             }
         }
     }
 
-    #[inline]
-    fn discard_alone(&mut self, state: &mut UnitState, node: &Node, how: EventKind, why: Why<'_>) {
-        state.results.valid.remove(node.slot);
-        if how == EventKind::Invalidate && (node.has_heap() || node.is_read) {
-            self.announce(how, node, state, why, 0);
+    #[inline(always)]
+    fn discard_alone(
+        &mut self,
+        state: &mut UnitState,
+        node: &Node,
+        how: EventKind,
+        cause: LazyCause<'_>,
+    ) {
+        // The heap goes first, so that an observer that panics cannot leave it half freed.
+        let heap = self.store.remove(&mut state.results, node.slot);
+        let bytes = heap.as_ref().map(|heap| heap.bytes);
+        heap.into_iter().for_each(|heap| self.store.give_back(heap));
+        if how == EventKind::Invalidate && (bytes.is_some() || node.is_read) {
+            self.events.announce(how, node, state, cause, 0);
         }
-        if let Some(heap) = state
-            .results
-            .heaps
-            .get_mut(node.slot)
-            .and_then(Option::take)
-        {
-            state.results.stored.remove(node.slot);
-            self.announce(EventKind::Free, node, state, why, heap.bytes);
-            self.recycle(heap);
+        if let Some(bytes) = bytes {
+            (self.events).announce(EventKind::Free, node, state, cause, bytes);
         }
-    }
-
-    /// Ends a result that its unit no longer lists.
-    #[inline]
-    pub(super) fn recycle(&mut self, heap: Box<Heap>) {
-        self.stats.live_heaps -= 1;
-        self.stats.live_bytes -= heap.bytes;
-        self.pool.recycle(heap);
     }
 
     /// Brings the states below `state` in line with the units that exist. New ones count as
-    /// changed in `run`.
+    /// changed in `epoch`.
     pub(crate) fn sync_deep(
         &mut self,
         state: &mut UnitState,
         unit: &mut dyn AnyUnit,
-        run: u64,
+        epoch: u64,
     ) -> Result<()> {
-        let Some((kind, lister)) = &self.env.graph[state.kind].children else {
+        let Some((kind, lister)) = &self.graph[state.kind].children else {
             return Ok(());
         };
         let units = lister.list(unit);
-        self.sync(state, *kind, units.iter().map(|unit| &**unit), run)?;
-        let mut children = state.children.states.iter_mut().zip(units);
-        children.try_for_each(|(child, unit)| self.sync_deep(child, unit, run))
+        self.sync(state, *kind, units.iter().map(|unit| &**unit), epoch)?;
+        let mut children = state.children.iter_mut().zip(units);
+        children.try_for_each(|(child, unit)| self.sync_deep(child, unit, epoch))
     }
 
     /// Gives `state` one child for each of `units`, in their order.
@@ -276,41 +221,39 @@ impl<'a> Worker<'a> {
         &mut self,
         state: &mut UnitState,
         kind: KindId,
-        units: impl ExactSizeIterator<Item = &'u dyn AnyUnit> + Clone,
-        run: u64,
+        units: impl Iterator<Item = &'u dyn AnyUnit> + Clone,
+        epoch: u64,
     ) -> Result<()> {
-        let states = &state.children.states;
-        let same = |(unit, child): (&dyn AnyUnit, &UnitState)| unit.unit_id() == child.id;
-        let mut result = Ok(());
-        if states.len() != units.len() || !units.clone().zip(states).all(same) {
-            let mut old: Vec<_> = state.children.take().into_iter().map(Some).collect();
-            let mut places: FxHashMap<u64, usize> = old
-                .iter()
-                .flatten()
-                .enumerate()
-                .map(|(place, child)| (child.id, place))
-                .collect();
+        let ids = units.clone().map(AnyUnit::unit_id);
+        if !ids.eq(state.children.iter().map(|child| child.id)) {
+            let old = std::mem::take(&mut state.children).states;
+            let mut positions: FxHashMap<u64, _> =
+                (old.iter().zip(0..).map(|(child, at)| (child.id, Some(at)))).collect();
+            let (mut old, mut result) = (Vec::from_iter(old.into_iter().map(Some)), Ok(()));
             for unit in units.clone() {
-                let place = places.insert(unit.unit_id(), usize::MAX);
-                if place == Some(usize::MAX) {
-                    result = Err(twins(unit));
-                    continue;
-                }
-                let new = || UnitState {
-                    changed_in: run,
-                    ..UnitState::of(kind, unit)
+                let child = match positions.insert(unit.unit_id(), None) {
+                    Some(Some(position)) => old.get_mut::<usize>(position).and_then(Option::take),
+                    Some(None) => {
+                        result = Err(duplicate_identity(unit));
+                        None
+                    }
+                    None => Some(UnitState {
+                        changed_at: epoch,
+                        ..UnitState::of(kind, unit)
+                    }),
                 };
-                state
-                    .children
-                    .states
-                    .push(place.and_then(|at| old[at].take()).unwrap_or_else(new));
+                state.children.states.extend(child);
             }
             for mut gone in old.into_iter().flatten() {
-                self.discard_all(&mut gone, EventKind::Invalidate, Why::Is(&Cause::Removed));
+                self.discard_all(
+                    &mut gone,
+                    EventKind::Invalidate,
+                    LazyCause::Is(&Cause::Removed),
+                );
             }
+            result?;
         }
-        result?;
-        for (unit, child) in units.zip(&mut state.children.states) {
+        for (unit, child) in units.zip(state.children.iter_mut()) {
             let name = unit.unit_name();
             if *child.name != *name {
                 child.name = name.into();
@@ -320,7 +263,7 @@ impl<'a> Worker<'a> {
     }
 }
 
-fn twins(unit: &dyn AnyUnit) -> Error {
+fn duplicate_identity(unit: &dyn AnyUnit) -> Error {
     let (kind, name) = (unit.unit_type().name, unit.unit_name());
     Error::new(format!(
         "the {kind} `{name}` has the identity of a sibling; see `Unit::id`"

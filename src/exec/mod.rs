@@ -1,50 +1,63 @@
 //! Execution: carries out a plan on the units, and keeps what is known of each of them.
+//!
+//! It has four parts, each of which uses only those before it.
+//!
+//! | part | files | job |
+//! |---|---|---|
+//! | [`Events`] | `listeners`, `events` | Tells listeners what happens. |
+//! | [`Store`] | `store`, `retain` | Keeps and frees results. |
+//! | change tracking | `changes`, `detect`, `invalidate` | Finds what a pass changed, and what that invalidates. |
+//! | [`Interpreter`] | `interpret`, `forms`, `walk`, `call`, `demand` | Decides which passes run, and calls them. |
+//!
+//! `state` holds what they know of one unit. A running pass reaches them through its [`Context`].
 
 mod call;
+mod changes;
 mod check;
-mod confirm;
 mod context;
 mod demand;
+mod detect;
+mod events;
 mod foreign;
+mod foreign_cache;
+mod forms;
+mod interpret;
 mod invalidate;
-mod report;
+mod listeners;
 mod retain;
-pub(crate) mod running;
-mod runs;
-mod short;
+mod running;
 mod state;
+mod store;
 mod walk;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 pub use context::{Context, Scope};
+pub(crate) use events::{Events, LazyCause};
 pub use foreign::Foreign;
-pub(crate) use report::Listeners;
-pub(crate) use state::{Place, Slot, UnitState};
+pub(crate) use listeners::Listeners;
+pub use running::with_running_pass;
+pub(crate) use state::{Cursor, UnitMut, UnitState};
+pub(crate) use store::Store;
 
 use crate::bits::Bits;
 use crate::graph::Graph;
-use crate::heap::{Heap, Pool};
-use crate::{Cause, Shared, Stats};
+use crate::{Shared, Stats};
+use changes::Changes;
+use invalidate::Invalidator;
 
-/// What all threads of one `Manager::run` share.
+/// The settings and data that all threads of one `Manager::run` share.
 #[derive(Clone, Copy)]
 pub(crate) struct Env<'a> {
     pub(crate) graph: &'a Graph,
     pub(crate) shared: &'a Shared,
     pub(crate) threads: Threads<'a>,
-    /// The number of this run.
-    pub(crate) run: u64,
-    pub(crate) pooling: bool,
+    /// The number of this call of `Manager::run`.
+    pub(crate) epoch: u64,
     /// Whether results outlive their last use.
     pub(crate) keeping: bool,
     /// Whether claims are checked.
     pub(crate) checking: bool,
-    /// Whether anything listens to events.
-    pub(crate) observed: bool,
-    /// If events are timed, when the manager was made.
-    pub(crate) epoch: Option<Instant>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,88 +67,50 @@ pub(crate) enum Threads<'a> {
     Pool(&'a rayon::ThreadPool),
 }
 
-/// One thread's part in a run.
-pub(crate) struct Worker<'a> {
+/// Carries out a plan on one thread.
+pub(crate) struct Interpreter<'a> {
     env: Env<'a>,
-    /// Only the caller's thread has these. The others buffer what they have to say.
-    listeners: Option<&'a mut Listeners>,
-    buffer: Vec<report::Record>,
-    /// Whether the start and end of a pass concern anyone. All else is skipped if not.
-    watched: bool,
-    /// Whether a tracker wants just the name of each pass.
-    tracked: bool,
-    /// The watched passes that are running, outermost first.
-    open: Vec<report::Open>,
-    pub(crate) pool: Pool,
-    pub(crate) stats: Stats,
-    #[expect(
-        clippy::vec_box,
-        reason = "passes point into these while more are added"
-    )]
-    scratch: Vec<Box<Heap>>,
-    /// The data of the drivers that are running, outermost first.
-    drivers: Vec<Arc<Shared>>,
-    /// The transforms that have changed something in the current walk, round or run.
-    changers: Bits,
-    /// Whether the unit being visited changed what its siblings can see of it.
-    interface_changed: bool,
-    thread: usize,
+    pub(crate) events: Events<'a>,
+    pub(crate) store: Store,
+    changes: Changes,
+    /// The transforms that have changed the unit being visited, since the visit began.
+    changed_in_visit: Bits,
+    /// The counts of runs, changes, skips and reuses. The store counts the heaps.
+    pub(crate) counts: Stats,
+    /// The data that the enclosing composite passes share, outermost first.
+    scopes: Vec<Arc<Shared>>,
 }
 
-impl<'a> Worker<'a> {
-    pub(crate) fn new(
-        env: Env<'a>,
-        listeners: Option<&'a mut Listeners>,
-        pool: Pool,
-        stats: Stats,
-    ) -> Self {
-        let instrumented = listeners
-            .as_ref()
-            .is_some_and(|all| !all.instruments.is_empty());
+impl<'a> Interpreter<'a> {
+    pub(crate) fn new(env: Env<'a>, events: Events<'a>, store: Store, counts: Stats) -> Self {
         Self {
-            watched: env.observed || instrumented || tracing::enabled!(tracing::Level::INFO),
-            tracked: listeners
-                .as_ref()
-                .is_some_and(|all| all.tracker.is_some() || all.activity.is_some()),
             env,
-            listeners,
-            buffer: Vec::new(),
-            open: Vec::new(),
-            pool,
-            stats,
-            scratch: Vec::new(),
-            drivers: Vec::new(),
-            changers: Bits::default(),
-            interface_changed: false,
-            thread: 0,
+            events,
+            store,
+            changes: Changes::default(),
+            changed_in_visit: Bits::default(),
+            counts,
+            scopes: Vec::new(),
         }
     }
 
-    /// A worker with this one's view of the drivers, and no listeners.
-    fn helper(env: Env<'a>, drivers: &[Arc<Shared>]) -> Self {
-        let env = Env {
-            threads: Threads::One,
-            ..env
-        };
+    /// An interpreter for a part of another's work, which sees the same shared data.
+    fn helper(env: Env<'a>, events: Events<'a>, pooling: bool, scopes: &[Arc<Shared>]) -> Self {
+        let threads = Threads::One;
+        let (env, store) = (Env { threads, ..env }, Store::new(pooling));
         Self {
-            drivers: drivers.to_vec(),
-            ..Self::new(env, None, Pool::new(env.pooling), Stats::default())
+            scopes: scopes.to_vec(),
+            ..Self::new(env, events, store, Stats::default())
         }
     }
-}
 
-/// A [`Cause`] that costs nothing until someone listens.
-#[derive(Clone, Copy)]
-pub(crate) enum Why<'a> {
-    Is(&'a Cause),
-    By(fn(Arc<str>) -> Cause, &'a Arc<str>),
-}
-
-impl Why<'_> {
-    fn cause(self) -> Cause {
-        match self {
-            Self::Is(cause) => cause.clone(),
-            Self::By(cause, pass) => cause(pass.clone()),
+    #[inline]
+    pub(crate) fn invalidator(&mut self) -> Invalidator<'_, 'a> {
+        Invalidator {
+            graph: self.env.graph,
+            epoch: self.env.epoch,
+            store: &mut self.store,
+            events: &mut self.events,
         }
     }
 }

@@ -1,84 +1,34 @@
 //! Frees results that are still valid: at their last use, when a run ends, or over a budget.
 
-use super::{Place, Slot, UnitState, Why, Worker};
+use super::{Invalidator, LazyCause, UnitState};
 use crate::bits::Bits;
-use crate::graph::{KindId, Node, NodeId};
-use crate::plan::{Action, Free, Step};
-use crate::{Cause, EventKind, Notice, Result};
+use crate::graph::{Node, NodeId};
+use crate::{Cause, EventKind};
 
-impl<'a> Worker<'a> {
-    /// Frees what was last used by `step`.
+impl Invalidator<'_, '_> {
+    /// Notes that the result of `node`, in this unit or in those below, was used in this epoch.
     #[inline]
-    pub(super) fn free(
-        &mut self,
-        frees: &[Free<'a>],
-        step: &Step<'a>,
-        at: &mut Place<'_>,
-    ) -> Result<()> {
-        if frees.is_empty() {
-            Ok(())
-        } else {
-            self.free_each(frees, step, at)
-        }
-    }
-
-    fn free_each(&mut self, frees: &[Free<'a>], step: &Step<'a>, at: &mut Place<'_>) -> Result<()> {
-        let group;
-        let why = match &step.action {
-            Action::Pass(pass) => Why::By(Cause::LastUse, pass.node.name()),
-            _ if !self.env.observed => Why::Is(&Cause::Released),
-            action => {
-                group = match (action, &step.cause) {
-                    (Action::Walk(walk), _) => self.env.graph[walk.kind].unit.name.into(),
-                    (Action::Hold(_), Cause::NeededBy(pass)) => pass.clone(),
-                    (Action::Hold(nodes), _) => nodes[0].name().clone(),
-                    _ => "fixpoint".into(),
-                };
-                Why::By(Cause::LastUse, &group)
+    pub(super) fn mark_used(&self, state: &mut UnitState, node: &Node) {
+        let mut mark = |state: &mut UnitState| {
+            let is_own = state.kind == node.kind;
+            if let Some(heap) = state.results.heap_mut(node.slot).filter(|_| is_own) {
+                heap.last_used = self.epoch;
             }
         };
-        for free in frees {
-            match *free {
-                Free::Heap(node) if self.env.keeping => stamp(at.state, node, self.env.run),
-                Free::Heap(node) => self.discard(at.state, node, EventKind::Free, why),
-                Free::Foreign(_) if self.env.keeping => {}
-                Free::Foreign(kind) => self.free_foreign(kind, at)?,
-            }
+        match state.kind == node.kind {
+            true => mark(state),
+            false => state.each_mut(&mut mark),
         }
-        Ok(())
-    }
-
-    fn free_foreign(&mut self, kind: KindId, at: &mut Place<'_>) -> Result<()> {
-        if at.state.kind == kind {
-            return self.notify(Notice::Unreachable, at);
-        }
-        let Some((child_kind, lister)) = &self.env.graph[at.state.kind].children else {
-            return Ok(());
-        };
-        let (frame, children) = at.state.split(at.above);
-        for unit in lister.list(at.unit.get_mut()) {
-            let state = children.entry(*child_kind, unit);
-            self.free_foreign(
-                kind,
-                &mut Place {
-                    unit: Slot::Child(unit),
-                    state,
-                    above: Some(&frame),
-                },
-            )?;
-        }
-        Ok(())
     }
 
     /// Frees the results that no caller holds, least recently used first, until the rest fit in
     /// `budget`; with no budget, all of them.
     pub(crate) fn trim(&mut self, state: &mut UnitState, held: &[NodeId], budget: Option<usize>) {
-        if self.stats.live_heaps == 0
-            || budget.is_some_and(|budget| self.stats.live_bytes <= budget)
-        {
+        let fits = |this: &Self| budget.is_some_and(|most| this.store.usage.live_bytes <= most);
+        if self.store.usage.live_heaps == 0 || fits(self) {
             return;
         }
-        let graph = self.env.graph;
+        let graph = self.graph;
         let (mut pinned, mut stack) = (Bits::default(), held.to_vec());
         while let Some(id) = stack.pop() {
             if pinned.insert(id.index()) {
@@ -86,65 +36,39 @@ impl<'a> Worker<'a> {
             }
         }
         let mut victims = Vec::new();
-        list_heaps(
-            state,
-            &mut Vec::new(),
-            &mut |state, path, slot, last_used| {
-                let node = graph.in_slot(state.kind, slot);
-                if !pinned.contains(node.id.index()) {
-                    victims.push((last_used, path.to_vec(), node));
+        each_with_path(state, &mut Vec::new(), &mut |state, path| {
+            for slot in state.results.stored.iter() {
+                let (node, heap) = (graph.in_slot(state.kind, slot), state.results.heap(slot));
+                if let Some(heap) = heap.filter(|_| !pinned.contains(node.id.index())) {
+                    victims.push((heap.last_used, path.to_vec(), node));
                 }
-            },
-        );
+            }
+        });
         victims.sort_by_key(|(last_used, ..)| *last_used);
-        let cause = if budget.is_some() {
-            Cause::Evicted
-        } else {
-            Cause::Released
-        };
+        let cause = budget.map_or(Cause::Released, |_| Cause::Evicted);
         for (_, path, node) in victims {
-            if budget.is_some_and(|budget| self.stats.live_bytes <= budget) {
+            if fits(self) {
                 break;
             }
-            let before = self.stats.live_heaps;
-            let unit = path
-                .iter()
-                .fold(&mut *state, |unit, &child| &mut unit.children.states[child]);
-            self.discard(unit, node, EventKind::Free, Why::Is(&cause));
-            self.stats.evictions += budget.map_or(0, |_| (before - self.stats.live_heaps) as u64);
+            let before = self.store.usage.live_heaps;
+            let unit = (path.iter()).fold(&mut *state, |unit, &at| &mut unit.children.states[at]);
+            self.discard(unit, node, EventKind::Free, LazyCause::Is(&cause));
+            let usage = &mut self.store.usage;
+            usage.evictions += budget.map_or(0, |_| (before - usage.live_heaps) as u64);
         }
     }
 }
 
-fn stamp(state: &mut UnitState, node: &Node, run: u64) {
-    if state.kind != node.kind {
-        state
-            .children
-            .states
-            .iter_mut()
-            .for_each(|child| stamp(child, node, run));
-    } else {
-        state.results.stamp(node.slot, run);
-    }
-}
-
-/// Gives each heap's unit, the way down to it, its slot and its last use.
-fn list_heaps(
+/// Calls `visit` on each unit, with its position among its siblings and those of its ancestors.
+fn each_with_path(
     state: &UnitState,
     path: &mut Vec<usize>,
-    visit: &mut impl FnMut(&UnitState, &[usize], usize, u64),
+    visit: &mut impl FnMut(&UnitState, &[usize]),
 ) {
-    for slot in state.results.stored.iter() {
-        visit(
-            state,
-            path,
-            slot,
-            state.results.heap(slot).map_or(0, |heap| heap.last_used),
-        );
-    }
-    for (index, child) in state.children.states.iter().enumerate() {
-        path.push(index);
-        list_heaps(child, path, visit);
+    visit(state, path);
+    for (position, child) in state.children.iter().enumerate() {
+        path.push(position);
+        each_with_path(child, path, visit);
         path.pop();
     }
 }

@@ -11,7 +11,7 @@ impl Resolver<'_> {
         let kind = self.graph.kind_of(def.unit);
         let identity = (kind, def.text.clone(), def.variant);
         if let Some(&known) = self.graph.by_identity.get(&identity) {
-            return Ok(known);
+            return same_signature(&self.graph[known].def, &def).map(|()| known);
         }
         let mut deps = def.deps()?;
         if let Some(lowered) = def.lowers_to {
@@ -47,7 +47,7 @@ impl Resolver<'_> {
             rule,
             reads: Vec::new(),
             own_needs: Vec::new(),
-            needs_far_form: false,
+            needs_form_elsewhere: false,
             borrowers: Vec::new(),
             is_read: false,
             bodies: Vec::new(),
@@ -169,10 +169,10 @@ impl Resolver<'_> {
         graph.dag.add_edge(from, to, edge);
         graph.dag[to].is_read = true;
         let node = &mut graph.dag[from];
-        let eager_result = result.filter(|_| edge.is_eager());
+        let own_result = result.filter(|_| edge.is_eager() && kind == own_kind);
         node.reads.push(Read {
             result,
-            eager_result: eager_result.unwrap_or(std::any::TypeId::of::<()>()),
+            own_result: own_result.unwrap_or(std::any::TypeId::of::<()>()),
             slot,
             kind,
             node: to,
@@ -180,7 +180,7 @@ impl Resolver<'_> {
         });
         match edge.is_eager() && is_state {
             true if kind == own_kind => node.own_needs.push(slot),
-            true if !is_analysis => node.needs_far_form = true,
+            true if !is_analysis => node.needs_form_elsewhere = true,
             _ => {}
         }
         Ok(())
@@ -214,6 +214,22 @@ impl Resolver<'_> {
             }
         }
     }
+}
+
+/// Definitions that count as one pass share its slot, so they must make the same type of thing.
+fn same_signature(known: &Definition, new: &Definition) -> Result<()> {
+    let lowered = |def: &Definition| def.lowers_to.map(|unit| unit.id);
+    let difference = if known.role != new.role {
+        "roles"
+    } else if known.result != new.result || lowered(known) != lowered(new) {
+        "result types"
+    } else {
+        return Ok(());
+    };
+    Err(plan_error(&format!(
+        "the name `{}` has two {difference}; give one of the passes another name",
+        new.text
+    )))
 }
 
 fn plan_error(message: &str) -> Error {

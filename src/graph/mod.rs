@@ -55,7 +55,7 @@ pub(crate) struct Node {
     pub(crate) id: NodeId,
     pub(crate) def: Definition,
     pub(crate) kind: KindId,
-    /// Its place in the tables of each unit of that kind.
+    /// Its index in the tables of each unit of that kind.
     pub(crate) slot: usize,
     pub(crate) flags: Flags,
     pub(crate) rule: Rule,
@@ -64,7 +64,7 @@ pub(crate) struct Node {
     /// The slots that must be valid on its own unit when it starts.
     pub(crate) own_needs: Vec<usize>,
     /// Whether it needs a form of other units.
-    pub(crate) needs_far_form: bool,
+    pub(crate) needs_form_elsewhere: bool,
     pub(crate) borrowers: Vec<NodeId>,
     /// Whether any pass reads it.
     pub(crate) is_read: bool,
@@ -79,8 +79,9 @@ pub(crate) struct Node {
 #[derive(Clone, Copy)]
 pub(crate) struct Read {
     pub(crate) result: Option<TypeId>,
-    /// The same if the edge is eager, and otherwise no result's key. It saves `get` two tests.
-    pub(crate) eager_result: TypeId,
+    /// The same if the edge is eager and stays in one unit, and otherwise no result's key. It
+    /// saves `Context::get` three tests.
+    pub(crate) own_result: TypeId,
     pub(crate) slot: usize,
     pub(crate) kind: KindId,
     pub(crate) node: NodeId,
@@ -101,8 +102,8 @@ pub(crate) struct Kind {
 /// A step of a pipeline whose names have been looked up.
 #[derive(Clone)]
 pub(crate) enum Item {
-    /// One run, with these passes enabled.
-    Run(Vec<Call>),
+    /// One pass, or the passes of a `run(...)`, which are enabled together.
+    Passes(Vec<Call>),
     Each {
         level: Arc<str>,
         filter: Filter,
@@ -153,7 +154,7 @@ impl Item {
     pub(crate) fn collect_nodes(items: &[Item], nodes: &mut Vec<NodeId>) {
         for item in items {
             match item {
-                Item::Run(calls) => calls.iter().for_each(|call| call.collect_nodes(nodes)),
+                Item::Passes(calls) => calls.iter().for_each(|call| call.collect_nodes(nodes)),
                 Item::Each { body, .. }
                 | Item::Fixpoint { body, .. }
                 | Item::Written { body, .. } => {
@@ -170,7 +171,7 @@ impl Item {
     }
 
     pub(crate) fn run(node: NodeId) -> Self {
-        Self::Run(vec![Call { node, own: None }])
+        Self::Passes(vec![Call { node, own: None }])
     }
 }
 
@@ -251,6 +252,15 @@ impl Graph {
         self.dag
             .edges(node)
             .map(|edge| (*edge.weight(), edge.target()))
+    }
+
+    /// Whether any pass or set, met or not, has this name.
+    pub(crate) fn knows(&self, name: &str) -> bool {
+        let is_in_set = |def: &Definition| def.deps().is_ok_and(|deps| deps.sets.contains(&name));
+        self.by_name.contains_key(name)
+            || self.added.contains_key(name)
+            || crate::registry::knows(name)
+            || self.added.values().any(is_in_set)
     }
 
     /// Makes `definition` known by its name.

@@ -72,7 +72,7 @@ impl<'a> Resolver<'a> {
         Ok(match part {
             Part::Text(element) => self.element(element, level)?,
             Part::Type(target) => Item::run(self.target(target, level)?),
-            Part::Defined(definition) => Item::Run(vec![self.defined(definition)?]),
+            Part::Defined(definition) => Item::Passes(vec![self.defined(definition)?]),
             Part::Together(body) => together(self.pipeline(body, level)?)?,
             Part::Each { level, only, body } => Item::Each {
                 level: (*level).into(),
@@ -302,13 +302,13 @@ fn together(items: Vec<Item>) -> Result<Item> {
             "a run holds single passes only, and no groups",
         )
     };
-    calls(items).map(Item::Run).ok_or_else(error)
+    calls(items).map(Item::Passes).ok_or_else(error)
 }
 
 /// The passes of `items`, if there is nothing else to them.
 fn calls(items: Vec<Item>) -> Option<Vec<Call>> {
     let lists = items.into_iter().map(|item| match item {
-        Item::Run(calls) => Some(calls),
+        Item::Passes(calls) => Some(calls),
         Item::Written { body, .. } if body.len() == 1 => calls(body),
         _ => None,
     });

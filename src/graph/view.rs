@@ -97,7 +97,7 @@ impl Graph {
     ) {
         for item in items {
             let calls = match item {
-                Item::Run(calls) => calls,
+                Item::Passes(calls) => calls,
                 Item::Each { body, .. }
                 | Item::Fixpoint { body, .. }
                 | Item::Written { body, .. } => {

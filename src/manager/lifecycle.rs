@@ -4,10 +4,10 @@ use rustc_hash::FxHashSet;
 
 use crate::Result;
 use crate::bits::Bits;
-use crate::exec::Worker;
+use crate::exec::Interpreter;
 use crate::graph::{Graph, Node, NodeId};
 use crate::pass::{AnyPass, Hook};
-use crate::plan::{Run, each_pass};
+use crate::plan::{Stage, each_pass};
 
 /// The passes whose `init` has succeeded, and whose `fini` is owed.
 #[derive(Default)]
@@ -25,43 +25,47 @@ struct Object<'g> {
 }
 
 impl Lifecycle {
-    /// Calls `work` between the hooks of the passes in `runs`. The first error wins.
+    /// Calls `work` between the hooks of the passes in `stages`. The first error wins.
     pub(super) fn around<'g>(
         &mut self,
-        worker: &mut Worker<'g>,
+        interpreter: &mut Interpreter<'g>,
         graph: &'g Graph,
-        runs: &[Run<'g>],
-        work: impl FnOnce(&mut Worker<'g>) -> Result<()>,
+        stages: &[Stage<'g>],
+        work: impl FnOnce(&mut Interpreter<'g>) -> Result<()>,
     ) -> Result<()> {
-        let objects = objects(graph, runs);
+        let objects = objects(graph, stages);
         let (mut to_finish, mut started) = (Vec::new(), Vec::new());
         let start_and_work = || {
             for &object in &objects {
                 if object.transient {
-                    worker.hook(Hook::Init, object.node, object.pass)?;
+                    interpreter.hook(Hook::Init, object.node, object.pass)?;
                     to_finish.push(object);
                 } else if !self.members.contains(object.node.id.index()) {
-                    worker.hook(Hook::Init, object.node, object.pass)?;
+                    interpreter.hook(Hook::Init, object.node, object.pass)?;
                     self.members.insert(object.node.id.index());
                     self.order.push(object.node.id);
                 }
             }
             for &object in &objects {
-                worker.hook(Hook::PreRun, object.node, object.pass)?;
+                interpreter.hook(Hook::PreRun, object.node, object.pass)?;
                 started.push(object);
             }
-            work(worker)
+            work(interpreter)
         };
         let mut result = start_and_work();
         for (hook, objects) in [(Hook::PostRun, started), (Hook::Fini, to_finish)] {
             for object in objects.into_iter().rev() {
-                result = result.and(worker.hook(hook, object.node, object.pass));
+                result = result.and(interpreter.hook(hook, object.node, object.pass));
             }
         }
         result
     }
 
-    pub(super) fn finish<'g>(&mut self, worker: &mut Worker<'g>, graph: &'g Graph) -> Result<()> {
+    pub(super) fn finish<'g>(
+        &mut self,
+        interpreter: &mut Interpreter<'g>,
+        graph: &'g Graph,
+    ) -> Result<()> {
         let nodes = std::mem::take(self)
             .order
             .into_iter()
@@ -69,21 +73,21 @@ impl Lifecycle {
             .map(|id| &graph[id]);
         let mut result = Ok(());
         for node in nodes {
-            result = result.and(worker.hook(Hook::Fini, node, &*node.def.pass));
+            result = result.and(interpreter.hook(Hook::Fini, node, &*node.def.pass));
         }
         result
     }
 }
 
-/// Each object that `runs` can call, once, in order. What a pass may ask for comes before it.
-fn objects<'g>(graph: &'g Graph, runs: &[Run<'g>]) -> Vec<Object<'g>> {
+/// Each object that `stages` can call, once, in order. What a pass may ask for comes before it.
+fn objects<'g>(graph: &'g Graph, stages: &[Stage<'g>]) -> Vec<Object<'g>> {
     let mut objects = Vec::new();
     let (mut explored, mut listed) = (Bits::default(), FxHashSet::default());
     let mut list = |object: Object<'g>| {
         let address = std::ptr::from_ref(object.pass).addr();
         objects.extend(listed.insert((object.node.id, address)).then_some(object));
     };
-    each_pass(runs, &mut |step| {
+    each_pass(stages, &mut |step| {
         let asked = step.node.reads.iter().filter(|read| !read.edge.is_eager());
         let mut stack: Vec<(&Node, bool)> =
             asked.rev().map(|read| (&graph[read.node], false)).collect();

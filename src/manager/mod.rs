@@ -12,9 +12,10 @@ pub use query::{Answer, Status, UnitStatus};
 pub use settings::{Retention, Skipping};
 pub use traits::PassTraits;
 
-use crate::exec::{Env, Listeners, Place, Slot, Threads, UnitState, Why, Worker};
+use crate::exec::{
+    Cursor, Env, Events, Interpreter, LazyCause, Listeners, Store, Threads, UnitMut, UnitState,
+};
 use crate::graph::{Graph, Item, NodeId, Resolver};
-use crate::heap::Pool;
 use crate::plan::{self, Policy, Schedule};
 use crate::property::PropertySet;
 use crate::unit::{AnyUnit, UnitType};
@@ -36,15 +37,18 @@ pub struct Manager {
     lifecycle: lifecycle::Lifecycle,
 }
 
-/// What a worker is made from.
+/// What an interpreter is made from.
 struct Engine {
     settings: settings::Settings,
     shared: Shared,
     listeners: Listeners,
-    pool: Pool,
-    stats: Stats,
-    runs: u64,
-    epoch: Instant,
+    activity: Option<crate::Activity>,
+    store: Store,
+    /// The counts of runs, changes, skips and reuses.
+    counts: Stats,
+    /// How many pipelines and queries have been run.
+    epoch: u64,
+    created: Instant,
 }
 
 /// What one [`Manager::run`] did. The counts are as in [`Stats`].
@@ -83,15 +87,16 @@ impl Manager {
                 .intern(name)
                 .expect("a unit has at most 128 properties");
         }
-        let (settings, shared, listeners, stats) = Default::default();
+        let (settings, shared, listeners, counts) = Default::default();
         let engine = Engine {
             settings,
             shared,
             listeners,
-            pool: Pool::new(true),
-            stats,
-            runs: 0,
-            epoch: Instant::now(),
+            activity: None,
+            store: Store::new(true),
+            counts,
+            epoch: 0,
+            created: Instant::now(),
         };
         Self {
             graph,
@@ -152,9 +157,11 @@ impl Manager {
     /// The IR, to change it by hand. All results, forms and idle records are dropped.
     pub fn root_mut<U: Unit>(&mut self) -> Option<&mut U> {
         self.root::<U>()?;
-        let why = Why::Is(&Cause::Edited);
-        self.engine.work(&self.graph, |worker| {
-            worker.discard_all(&mut self.state, EventKind::Invalidate, why)
+        let cause = LazyCause::Is(&Cause::Edited);
+        self.engine.work(&self.graph, |interpreter| {
+            interpreter
+                .invalidator()
+                .discard_all(&mut self.state, EventKind::Invalidate, cause)
         });
         self.state.revise(0);
         (self.root.as_deref_mut()? as &mut dyn Any).downcast_mut()
@@ -175,15 +182,19 @@ impl Manager {
     /// cannot report an error.
     pub fn finish(&mut self) -> Result<()> {
         self.held.clear();
-        self.engine.work(&self.graph, |worker| {
-            worker.discard_all(&mut self.state, EventKind::Free, Why::Is(&Cause::Released));
-            self.lifecycle.finish(worker, &self.graph)
+        self.engine.work(&self.graph, |interpreter| {
+            interpreter.invalidator().discard_all(
+                &mut self.state,
+                EventKind::Free,
+                LazyCause::Is(&Cause::Released),
+            );
+            self.lifecycle.finish(interpreter, &self.graph)
         })
     }
 
     /// The totals so far.
     pub fn stats(&self) -> Stats {
-        self.engine.stats
+        self.engine.store.usage.with(self.engine.counts)
     }
 
     /// The properties that the IR has now.
@@ -223,33 +234,37 @@ impl Manager {
         let mut schedule: Schedule = plan::plan(graph, self.state.kind, items, self.policy(query))?;
         let properties = schedule.check_properties(graph, self.properties)?;
         schedule.place_frees(graph, &self.held);
-        schedule.shorten(graph);
         let root = self
             .root
             .as_mut()
             .ok_or("this manager only plans; it has no IR to run on")?;
 
-        let (before, budget) = (self.engine.stats, self.engine.settings.retention.budget());
-        self.engine.runs += 1;
-        self.engine.stats.rounds = 0;
-        let result = self.engine.work(graph, |worker| {
-            let result = self
-                .lifecycle
-                .around(worker, graph, &schedule.runs, |worker| {
-                    if self.state.children.states.is_empty() {
-                        worker.sync_deep(&mut self.state, &mut **root, 0)?;
-                    }
-                    let mut at = Place {
-                        unit: Slot::Root(root),
-                        state: &mut self.state,
-                        above: None,
-                    };
-                    worker.runs(&schedule.runs, &mut at)
-                });
-            worker.trim(&mut self.state, &self.held, budget);
+        let (before, budget) = (self.engine.counts, self.engine.settings.retention.budget());
+        self.engine.epoch += 1;
+        self.engine.counts.rounds = 0;
+        let result = self.engine.work(graph, |interpreter| {
+            let result =
+                self.lifecycle
+                    .around(interpreter, graph, &schedule.stages, |interpreter| {
+                        if self.state.children.states.is_empty() {
+                            interpreter
+                                .invalidator()
+                                .sync_deep(&mut self.state, &mut **root, 0)?;
+                        }
+                        interpreter.events.move_to(&self.state);
+                        let mut at = Cursor {
+                            unit: UnitMut::Root(root),
+                            state: &mut self.state,
+                            above: None,
+                        };
+                        interpreter.stages(&schedule.stages, &mut at)
+                    });
+            interpreter
+                .invalidator()
+                .trim(&mut self.state, &self.held, budget);
             result
         });
-        let after = self.engine.stats;
+        let after = self.engine.counts;
         self.properties = if result.is_ok() {
             properties
         } else {
@@ -272,8 +287,12 @@ impl Drop for Manager {
 }
 
 impl Engine {
-    /// Lends `work` a worker on the caller's thread.
-    fn work<'a, T>(&'a mut self, graph: &'a Graph, work: impl FnOnce(&mut Worker<'a>) -> T) -> T {
+    /// Lends `work` an interpreter on the caller's thread.
+    fn work<'a, T>(
+        &'a mut self,
+        graph: &'a Graph,
+        work: impl FnOnce(&mut Interpreter<'a>) -> T,
+    ) -> T {
         let settings = &self.settings;
         let env = Env {
             graph,
@@ -283,17 +302,29 @@ impl Engine {
                 None if settings.threads == 1 => Threads::One,
                 None => Threads::GlobalPool,
             },
-            run: self.runs,
-            pooling: settings.pooling,
+            epoch: self.epoch,
             keeping: settings.retention.budget().is_some(),
             checking: settings.checking,
-            observed: !self.listeners.observers.is_empty(),
-            epoch: settings.timing.then_some(self.epoch),
         };
-        let pool = std::mem::replace(&mut self.pool, Pool::new(settings.pooling));
-        let mut worker = Worker::new(env, Some(&mut self.listeners), pool, self.stats);
-        let result = work(&mut worker);
-        (self.pool, self.stats) = (worker.pool, worker.stats);
-        result
+        let progress = self.activity.as_ref().map(|activity| &*activity.0);
+        let start = settings.timing.then_some(self.created);
+        let events = Events::new(graph, &mut self.listeners, progress, start);
+        let store = std::mem::replace(&mut self.store, Store::new(false));
+        let mut lent = Lent(
+            Interpreter::new(env, events, store, self.counts),
+            &mut self.store,
+            &mut self.counts,
+        );
+        work(&mut lent.0)
+    }
+}
+
+/// Gives the store and the counts back to the engine, even if a listener panics.
+struct Lent<'a>(Interpreter<'a>, &'a mut Store, &'a mut Stats);
+
+impl Drop for Lent<'_> {
+    fn drop(&mut self) {
+        std::mem::swap(self.1, &mut self.0.store);
+        *self.2 = self.0.counts;
     }
 }

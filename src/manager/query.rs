@@ -85,7 +85,7 @@ impl Manager {
 
     /// The results of `P` that are valid now, with their units' names. Nothing runs.
     pub fn cached<P: Yields>(&self) -> Vec<(&str, &P::Value<'_>)> {
-        let key = Some(result_key::<P, P::Value<'static>>());
+        let key = Some(result_key::<P>(P::IS_PRODUCER));
         let mut nodes = self
             .graph
             .named(P::NAME)
@@ -160,7 +160,7 @@ impl Manager {
                 name: state.name.clone(),
                 level: self.graph[state.kind].unit.name,
                 revision: state.revision,
-                changed: state.changed_in > 0 && state.changed_in == self.engine.runs,
+                changed: state.changed_at > 0 && state.changed_at == self.engine.epoch,
             });
         });
         Ok(units)
@@ -170,15 +170,19 @@ impl Manager {
         let Some(root) = &mut self.root else {
             return Ok(());
         };
-        self.engine.work(&self.graph, |worker| {
-            worker.sync_deep(&mut self.state, &mut **root, 0)
+        self.engine.work(&self.graph, |interpreter| {
+            interpreter
+                .invalidator()
+                .sync_deep(&mut self.state, &mut **root, 0)
         })
     }
 
     fn trim(&mut self) {
         let budget = self.engine.settings.retention.budget();
-        self.engine.work(&self.graph, |worker| {
-            worker.trim(&mut self.state, &self.held, budget)
+        self.engine.work(&self.graph, |interpreter| {
+            interpreter
+                .invalidator()
+                .trim(&mut self.state, &self.held, budget)
         });
     }
 

@@ -1,7 +1,6 @@
 //! How a manager behaves, and who listens to it.
 
 use super::Manager;
-use crate::heap::Pool;
 use crate::{Error, Event, Instrument, Message, Result, Site};
 
 pub(super) struct Settings {
@@ -9,7 +8,6 @@ pub(super) struct Settings {
     pub(super) skipping: Skipping,
     pub(super) threads: usize,
     pub(super) pool: Option<rayon::ThreadPool>,
-    pub(super) pooling: bool,
     pub(super) checking: bool,
     pub(super) timing: bool,
     pub(super) shuffle: Option<u64>,
@@ -23,7 +21,6 @@ impl Default for Settings {
             skipping,
             threads: 0,
             pool: None,
-            pooling: true,
             checking: false,
             timing: false,
             shuffle: None,
@@ -101,8 +98,7 @@ impl Manager {
 
     /// Turns the reuse of freed heaps off, so that a memory checker sees each one go, or back on.
     pub fn set_pooling(&mut self, pooling: bool) -> &mut Self {
-        self.engine.settings.pooling = pooling;
-        self.engine.pool = Pool::new(pooling);
+        self.engine.store.set_pooling(pooling);
         self
     }
 
@@ -141,7 +137,7 @@ impl Manager {
 
     /// A handle through which another thread can see what this manager is doing.
     pub fn activity(&mut self) -> crate::Activity {
-        let activity = self.engine.listeners.activity.get_or_insert_default();
+        let activity = self.engine.activity.get_or_insert_default();
         activity.clone()
     }
 

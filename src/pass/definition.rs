@@ -3,11 +3,9 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use bumpalo::Bump;
-
-use crate::heap::{Heap, Stored};
+use crate::heap::Heap;
 use crate::pass::Target;
-use crate::unit::{AnyUnit, UnitType, cast, cast_mut};
+use crate::unit::{AnyUnit, UnitType, cast, cast_mut, cast_mut_unchecked, cast_unchecked};
 use crate::{
     Analysis, Composite, Context, Deps, Edge, Lowering, Producer, Registered, Result, Role, Scope,
     Shared, Transform,
@@ -31,16 +29,20 @@ pub struct Definition {
     pub(crate) pass: Arc<dyn AnyPass>,
 }
 
-/// Identifies a pass's type together with that of its result.
+/// Identifies a type of pass in one role, and so the type of its result. The role counts because one
+/// type can be an analysis and a producer, with results that differ only in their lifetimes.
 #[inline]
-pub(crate) fn result_key<Pass: 'static, Output: 'static>() -> TypeId {
-    TypeId::of::<(Pass, Output)>()
+pub(crate) fn result_key<P: 'static>(is_producer: bool) -> TypeId {
+    match is_producer {
+        true => TypeId::of::<AsProducer<P>>(),
+        false => TypeId::of::<AsAnalysis<P>>(),
+    }
 }
 
 impl Definition {
     /// An analysis.
     pub fn analysis<P: Analysis>(name: &str, pass: P) -> Self {
-        let result = Some(result_key::<P, P::Output<'static>>());
+        let result = Some(result_key::<P>(false));
         Self {
             result,
             ..Self::new::<P::Unit>(name, Role::Analysis, AsAnalysis(pass))
@@ -54,7 +56,7 @@ impl Definition {
 
     /// A transform that leaves a result.
     pub fn producer<P: Producer>(name: &str, pass: P) -> Self {
-        let result = Some(result_key::<P, P::Output<'static>>());
+        let result = Some(result_key::<P>(true));
         Self {
             result,
             ..Self::new::<P::Unit>(name, Role::Transform, AsProducer(pass))
@@ -83,7 +85,8 @@ impl Definition {
     }
 
     /// Sets the pipeline text that stands for it, which is its name by default. Definitions with
-    /// the same text and kind of unit are one pass: they share edges, a form and idle records.
+    /// the same text and kind of unit are one pass: they share edges, a form and idle records. They
+    /// must therefore agree in their role and in the type of their result.
     #[must_use]
     pub fn written(mut self, text: &str) -> Self {
         self.text = text.into();
@@ -139,17 +142,37 @@ pub(crate) enum Hook {
     Fini,
 }
 
-/// Whether a transform says that it changed its unit, in a whole word. A `Result<bool>` is written
-/// in bytes and then moved in words, and that stall costs as much as the rest of an empty run.
-#[derive(Clone, Copy)]
-pub(crate) struct Said(usize);
+/// What a transform did to its unit.
+// A whole word, since a byte is written alone and then moved with its `Result` in words, and that
+// stall costs as much as the rest of an empty run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(usize)]
+pub(crate) enum Change {
+    Unchanged,
+    /// It reported a change that the unit's fingerprint does not show. Results stay valid, but the
+    /// pass is not known to be idle.
+    Invisible,
+    /// Only the pipelines that it ran on its unit's children changed something.
+    ByBody,
+    /// What it preserves stays valid.
+    AsDeclared,
+    /// It failed, or did not know of its own change, so nothing stays valid.
+    Unknown,
+}
 
-impl Said {
-    pub(crate) const UNCHANGED: Self = Self(0);
-
+impl Change {
     #[inline]
-    pub(crate) fn changed(self) -> bool {
-        self.0 != 0
+    pub(crate) fn reported(changed: bool) -> Self {
+        match changed {
+            true => Self::AsDeclared,
+            false => Self::Unchanged,
+        }
+    }
+
+    /// Whether the unit differs now.
+    #[inline]
+    pub(crate) fn is_visible(self) -> bool {
+        !matches!(self, Self::Unchanged | Self::Invisible)
     }
 }
 
@@ -160,19 +183,17 @@ pub(crate) trait AnyPass: Send + Sync {
     fn declare(&self, deps: &mut Deps) -> Result<()>;
     fn hook(&self, hook: Hook, cx: &Context) -> Result<()>;
 
-    /// Fills the heap, which must be recycled before those that the pass borrows. The unit must be
-    /// of the pass's type.
+    /// # Safety
+    /// The unit must be of the pass's type. The heap must be empty, and must be recycled before
+    /// those that the pass borrows.
     unsafe fn analyze(&self, _: &dyn AnyUnit, _: &mut Context, _: &mut Heap) -> Result<()> {
         unreachable!("{WRONG_ROLE}")
     }
-    fn transform(&self, _: &mut dyn AnyUnit, _: &mut Context) -> Result<Said> {
-        unreachable!("{WRONG_ROLE}")
-    }
-    /// The same, for a unit that must be of the pass's type. Checking that is a second call.
-    unsafe fn transform_own(&self, unit: &mut dyn AnyUnit, cx: &mut Context) -> Result<Said> {
-        self.transform(unit, cx)
-    }
-    fn produce(&self, _: &mut dyn AnyUnit, _: &mut Context, _: &Bump) -> Result<(bool, Stored)> {
+    /// A producer leaves its result with the context.
+    ///
+    /// # Safety
+    /// The unit must be of the pass's type.
+    unsafe fn transform(&self, _: &mut dyn AnyUnit, _: &mut Context) -> Result<Change> {
         unreachable!("{WRONG_ROLE}")
     }
     fn lower(&self, _: &mut dyn AnyUnit, _: &mut Context) -> Result<Box<dyn AnyUnit>> {
@@ -238,16 +259,14 @@ impl<P: Analysis> AnyPass for AsAnalysis<P> {
     forward_hooks!(and declare);
 
     unsafe fn analyze(&self, unit: &dyn AnyUnit, cx: &mut Context, heap: &mut Heap) -> Result<()> {
-        debug_assert!(unit.unit_type().id == TypeId::of::<P::Unit>());
         // SAFETY: The caller vouches for the type.
-        let unit = unsafe { &*std::ptr::from_ref(unit).cast::<P::Unit>() };
-        let arena = heap.arena();
-        let output = self.0.run(unit, &Scope::new(cx, arena))?;
+        let unit = unsafe { cast_unchecked(unit) };
+        // SAFETY: `run` is generic in the lifetime, so only its result can keep the arena.
+        let output = self.0.run(unit, &Scope::new(cx, unsafe { heap.arena() }))?;
         let owned_bytes = self.0.owned_bytes(&output);
-        let stored = Stored::new(output, owned_bytes, arena);
         // SAFETY: Its type lets it point only into this heap and those that it borrows, which the
         // caller keeps alive.
-        unsafe { heap.fill(stored) };
+        unsafe { heap.fill(output, owned_bytes) };
         Ok(())
     }
 
@@ -270,15 +289,10 @@ struct AsTransform<P>(P);
 impl<P: Transform> AnyPass for AsTransform<P> {
     forward_hooks!(and declare);
 
-    fn transform(&self, unit: &mut dyn AnyUnit, cx: &mut Context) -> Result<Said> {
-        Ok(Said(self.0.run(cast_mut(unit), cx)?.into()))
-    }
-
-    unsafe fn transform_own(&self, unit: &mut dyn AnyUnit, cx: &mut Context) -> Result<Said> {
-        debug_assert!(unit.unit_type().id == TypeId::of::<P::Unit>());
+    unsafe fn transform(&self, unit: &mut dyn AnyUnit, cx: &mut Context) -> Result<Change> {
         // SAFETY: The caller vouches for the type.
-        let unit = unsafe { &mut *std::ptr::from_mut(unit).cast::<P::Unit>() };
-        Ok(Said(self.0.run(unit, cx)?.into()))
+        let unit = unsafe { cast_mut_unchecked(unit) };
+        Ok(Change::reported(self.0.run(unit, cx)?))
     }
 }
 
@@ -287,15 +301,16 @@ struct AsProducer<P>(P);
 impl<P: Producer> AnyPass for AsProducer<P> {
     forward_hooks!(and declare);
 
-    fn produce(
-        &self,
-        unit: &mut dyn AnyUnit,
-        cx: &mut Context,
-        arena: &Bump,
-    ) -> Result<(bool, Stored)> {
-        let (changed, output) = self.0.run(cast_mut(unit), &mut Scope::new(cx, arena))?;
+    unsafe fn transform(&self, unit: &mut dyn AnyUnit, cx: &mut Context) -> Result<Change> {
+        let mut heap = cx.take_heap();
+        // SAFETY: `run` is generic in the lifetime, so only its result can keep the arena.
+        let mut scope = Scope::new(cx, unsafe { heap.arena() });
+        let (changed, output) = self.0.run(cast_mut(unit), &mut scope)?;
         let owned_bytes = self.0.owned_bytes(&output);
-        Ok((changed, Stored::new(output, owned_bytes, arena)))
+        // SAFETY: Its type lets it point only into this heap, since a producer cannot borrow.
+        unsafe { heap.fill(output, owned_bytes) };
+        cx.leave_result(heap);
+        Ok(Change::reported(changed))
     }
 
     fn renderer(&self) -> &dyn Renderer {

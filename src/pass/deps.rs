@@ -97,8 +97,26 @@ pub(crate) struct Flags {
     pub(crate) stateful: bool,
     pub(crate) required: bool,
     pub(crate) fleeting: bool,
-    pub(crate) unreliable: bool,
     pub(crate) uses_foreign: bool,
+    pub(crate) detection: Detection,
+}
+
+/// How the manager learns whether a transform changed its unit.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Detection {
+    /// By what the transform returns.
+    #[default]
+    Report,
+    /// By the unit's fingerprint before and after, wherever the answer matters.
+    Fingerprint,
+}
+
+impl Detection {
+    /// Whether every change is known without further work. Only then are claims sure to hold.
+    #[inline]
+    pub(crate) fn is_exact(self) -> bool {
+        self == Self::Report
+    }
 }
 
 impl Deps {
@@ -215,7 +233,7 @@ impl Deps {
     /// record or a `fixpoint` depends on that, the unit's [fingerprint](crate::Unit::fingerprint)
     /// decides. Since this costs time, by default such a pass is idle only in a `fixpoint`.
     pub fn unreliable(&mut self) -> &mut Self {
-        self.flags.unreliable = true;
+        self.flags.detection = Detection::Fingerprint;
         self
     }
 

@@ -8,9 +8,9 @@ mod print;
 use std::fmt::Debug;
 
 pub use definition::Definition;
-pub(crate) use definition::{AnyPass, Hook, Said, result_key};
+pub(crate) use definition::{AnyPass, Change, Hook, result_key};
 pub use deps::{Deps, Edge, PassSet};
-pub(crate) use deps::{Flags, Target};
+pub(crate) use deps::{Detection, Flags, Target};
 pub use params::Params;
 pub(crate) use params::{quote, split};
 pub(crate) use print::printer;

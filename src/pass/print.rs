@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::pass::{AnyPass, Hook, Said};
+use crate::pass::{AnyPass, Change, Hook};
 use crate::unit::AnyUnit;
 use crate::{Context, Definition, Deps, Edge, Result, Role};
 
@@ -41,7 +41,7 @@ impl AnyPass for Print {
         Ok(())
     }
 
-    fn transform(&self, unit: &mut dyn AnyUnit, cx: &mut Context) -> Result<Said> {
+    unsafe fn transform(&self, unit: &mut dyn AnyUnit, cx: &mut Context) -> Result<Change> {
         let result = cx.first_result_as_text(unit);
         let gap = if result.trim_end().contains('\n') {
             "\n"
@@ -50,6 +50,6 @@ impl AnyPass for Print {
         };
         let (subject, name) = (&self.subject, unit.unit_name());
         cx.print(format!("{subject} of {name}:{gap}{}\n", result.trim_end()));
-        Ok(Said::UNCHANGED)
+        Ok(Change::Unchanged)
     }
 }

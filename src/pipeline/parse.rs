@@ -41,7 +41,7 @@ impl<'a> Parser<'a> {
             self.take_while(|c| c.is_whitespace() || c == ',' || c == ';');
             match self.peek() {
                 None | Some(')') => return Ok(elements),
-                Some('#') => drop(self.take_while(|c| c != '\n')),
+                Some('#') => drop(self.take_while(|c| c != '\n' && c != '\r')),
                 Some(_) => elements.push(self.element(depth)?),
             }
         }

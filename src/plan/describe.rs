@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Action, Free, Run, Schedule, Step};
+use super::{Action, Free, Schedule, Stage, Step};
 use crate::graph::Graph;
 use crate::{Cause, Role};
 
@@ -58,15 +58,19 @@ impl Schedule<'_> {
     pub(crate) fn describe(&self, graph: &Graph, level: &'static str) -> Plan {
         Plan {
             text: self.text.clone(),
-            steps: describe_runs(graph, &self.runs, level),
+            steps: describe_stages(graph, &self.stages, level),
         }
     }
 }
 
-fn describe_runs(graph: &Graph, runs: &[Run<'_>], mut level: &'static str) -> Vec<PlannedStep> {
+fn describe_stages(
+    graph: &Graph,
+    stages: &[Stage<'_>],
+    mut level: &'static str,
+) -> Vec<PlannedStep> {
     let mut described: Vec<PlannedStep> = Vec::new();
-    for run in runs {
-        for step in run.blocks.iter().flat_map(|block| block.steps()) {
+    for stage in stages {
+        for step in stage.jobs.iter().flat_map(|job| job.steps()) {
             described.extend(describe_step(graph, step, level));
             add_frees(graph, &mut described, &step.frees);
             level = step
@@ -74,7 +78,7 @@ fn describe_runs(graph: &Graph, runs: &[Run<'_>], mut level: &'static str) -> Ve
                 .and_then(|pass| pass.node.def.lowers_to)
                 .map_or(level, |to| to.name);
         }
-        add_frees(graph, &mut described, &run.frees);
+        add_frees(graph, &mut described, &stage.frees);
     }
     described
 }
@@ -93,12 +97,12 @@ fn describe_step(graph: &Graph, step: &Step<'_>, outer: &'static str) -> Option<
         }
         Action::Walk(walk) => group(graph[walk.kind].unit.name, graph[walk.kind].unit.name),
         Action::Fixpoint { .. } => group("fixpoint", outer),
-        Action::Hold(_) => return None,
+        Action::Require(_) => return None,
     };
     let body = step
         .bodies()
         .iter()
-        .flat_map(|body| describe_runs(graph, body, level))
+        .flat_map(|body| describe_stages(graph, body, level))
         .collect();
     Some(PlannedStep {
         name,

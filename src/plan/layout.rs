@@ -1,11 +1,12 @@
 //! Nests a pipeline's passes under their units.
 //!
 //! Neighbouring passes over nested units share one walk, so `a,b,m` becomes `function(a,b),m`.
-//! A group that the user wrote is a walk of its own.
+//! A group that the user wrote is a walk of its own, and is never split.
 
+use super::fusion::Footprint;
 use super::schedule::Goal;
 use super::shuffle::shuffled;
-use super::{Action, Planner, Run, Sequence, Walk, each_pass, error};
+use super::{Action, Planner, Sequence, Stage, Walk, each_pass, error};
 use crate::Result;
 use crate::graph::{Call, Filter, Item, Node, NodeId};
 
@@ -16,8 +17,7 @@ impl<'g> Planner<'g> {
         let mut items = shuffled.as_deref().unwrap_or(items);
         let depth = sequence.depth;
         while let Some(&item) = items.first() {
-            let nested = |item: &&&Item| self.item_depth(item, depth).is_some_and(|d| d > depth);
-            let neighbours = items.iter().take_while(nested).count();
+            let neighbours = self.sharing_a_walk(items, depth);
             if neighbours > 0 {
                 self.group(Filter::ALL, items[..neighbours].to_vec(), sequence)?;
             } else if !self.item(item, sequence)? {
@@ -26,6 +26,22 @@ impl<'g> Planner<'g> {
             items = &items[neighbours.max(1)..];
         }
         Ok(())
+    }
+
+    /// How many of the first `items` go through the children of the unit at `depth` in one walk.
+    fn sharing_a_walk(&self, items: &[&Item], depth: usize) -> usize {
+        let mut earlier: Option<Footprint> = None;
+        let joins = |item: &&&Item| {
+            if self.item_depth(item, depth) <= Some(depth) {
+                return false;
+            }
+            let next = self.footprint(&Item::nodes(std::slice::from_ref(item)), depth);
+            let fits = |earlier: &Footprint| !earlier.breaks(&next) && !next.needs_setup_walk();
+            let joins = earlier.as_ref().is_none_or(fits);
+            earlier.get_or_insert_default().add(&next);
+            joins
+        };
+        items.iter().take_while(joins).count()
     }
 
     /// Appends one item; or, and then the answer is false, a lowering that must come first.
@@ -38,8 +54,8 @@ impl<'g> Planner<'g> {
                 sequence.text.truncate(printed);
                 sequence.text.push(text.to_string());
             }
-            Item::Run(calls) if calls.len() > 1 || self.item_depth(item, depth).is_some() => {
-                self.run(calls.iter().collect(), sequence)?;
+            Item::Passes(calls) if calls.len() > 1 || self.item_depth(item, depth).is_some() => {
+                self.together(calls.iter().collect(), sequence)?;
             }
             Item::Each {
                 level,
@@ -78,7 +94,7 @@ impl<'g> Planner<'g> {
                 let text = self.schedule(vec![Goal::Fixpoint(*rounds, body)], sequence)?;
                 sequence.text.extend(text);
             }
-            Item::Run(_) => unreachable!("a run either fits or needs a lowering"),
+            Item::Passes(_) => unreachable!("a run either fits or needs a lowering"),
         }
         Ok(true)
     }
@@ -97,8 +113,10 @@ impl<'g> Planner<'g> {
                 .reduce(|a, b| Some(a?.min(b?)))
                 .unwrap_or(Some(current))
         };
-        match item {
-            Item::Run(calls) => shallowest(&mut calls.iter().map(|call| self.depth_of(call.node))),
+        let depth = match item {
+            Item::Passes(calls) => {
+                shallowest(&mut calls.iter().map(|call| self.depth_of(call.node)))
+            }
             Item::Fixpoint { body, .. } | Item::Written { body, .. } => {
                 shallowest(&mut body.iter().map(|item| self.item_depth(item, current)))
             }
@@ -108,11 +126,23 @@ impl<'g> Planner<'g> {
                     .filter(|_| self.fits(body))
                     .map(|depth| depth.saturating_sub(1))
             }
-        }
+        };
+        // Where its passes conflict, it stays with the parent, and holds several walks.
+        let nodes = || Item::nodes(std::slice::from_ref(item));
+        let stays = depth > Some(current)
+            && match item {
+                Item::Passes(calls) => calls.len() > 1 && self.conflict(&nodes(), current),
+                Item::Fixpoint { .. } => {
+                    let round = self.footprint(&nodes(), current);
+                    round.breaks(&round)
+                }
+                Item::Each { .. } | Item::Written { .. } => false,
+            };
+        if stays { Some(current) } else { depth }
     }
 
-    /// Appends one run with `calls` enabled. Those for a later IR follow its lowering.
-    fn run(&mut self, mut calls: Vec<&'g Call>, sequence: &mut Sequence<'g>) -> Result<()> {
+    /// Appends one stage with `calls` enabled. Those for a later IR follow its lowering.
+    fn together(&mut self, mut calls: Vec<&'g Call>, sequence: &mut Sequence<'g>) -> Result<()> {
         let (depth, printed) = (sequence.depth, sequence.text.len());
         let text: Vec<&str> = calls
             .iter()
@@ -153,7 +183,11 @@ impl<'g> Planner<'g> {
                 .into_iter()
                 .partition(|call| self.depth_of(call.node) == Some(depth));
             let mut goals: Vec<Goal> = own.into_iter().map(Goal::Call).collect();
-            goals.extend((!nested.is_empty()).then_some(Goal::Together(nested)));
+            if self.conflict(&Vec::from_iter(nested.iter().map(|call| call.node)), depth) {
+                goals.extend(nested.into_iter().map(|call| Goal::Together(vec![call])));
+            } else if !nested.is_empty() {
+                goals.push(Goal::Together(nested));
+            }
             self.schedule(goals, sequence)?;
         }
         sequence.text.truncate(printed);
@@ -194,31 +228,33 @@ impl<'g> Planner<'g> {
                 filter = chosen;
                 self.items(body, &mut inner)?;
             }
-            Goal::Together(calls) => self.run(calls.clone(), &mut inner)?,
-            Goal::Below(needs) => {
+            Goal::Together(calls) => self.together(calls.clone(), &mut inner)?,
+            Goal::OnChildren(needs) => {
                 ensures = needs.iter().map(|need| &self.graph[need.node]).collect();
                 // The forms that analyses need are set up by an earlier walk.
                 let query = self.policy.query;
                 self.policy.query |= ensures[0].is_analysis();
-                self.schedule(vec![Goal::Hold(needs.clone())], &mut inner)?;
+                self.schedule(vec![Goal::Require(needs.clone())], &mut inner)?;
                 self.policy.query = query;
             }
-            Goal::Call(_) | Goal::Node(_) | Goal::Hold(_) => unreachable!("it holds no pipeline"),
+            Goal::Call(_) | Goal::Node(_) | Goal::Require(_) => {
+                unreachable!("it holds no pipeline")
+            }
         }
         let text = format!(
             "{}{filter}({})",
             self.level(depth + 1),
             inner.text.join(",")
         );
-        let stateful = self.keeps_state(&inner.runs);
+        let stateful = self.keeps_state(&inner.stages);
         let walk = Walk {
             kind: self.chain[depth + 1],
             filter,
-            body: inner.runs,
+            body: inner.stages,
             ensures,
             stateful,
         };
-        Ok((Action::Walk(walk), text))
+        Ok((Action::Walk(Box::new(walk)), text))
     }
 
     fn fixpoint(
@@ -238,7 +274,7 @@ impl<'g> Planner<'g> {
         Ok((
             Action::Fixpoint {
                 rounds,
-                body: inner.runs,
+                body: inner.stages,
             },
             text,
         ))
@@ -250,9 +286,9 @@ impl<'g> Planner<'g> {
         Ok(inner)
     }
 
-    fn keeps_state(&self, runs: &[Run<'g>]) -> bool {
+    fn keeps_state(&self, stages: &[Stage<'g>]) -> bool {
         let (mut stateful, mut asked) = (false, Vec::new());
-        each_pass(runs, &mut |pass| {
+        each_pass(stages, &mut |pass| {
             stateful |= pass.node.flags.stateful;
             asked.extend(
                 pass.node

@@ -4,7 +4,7 @@
 //! something that repeats counts at the end of the repetition, and a use of the parent's heap
 //! inside a walk counts at the end of the walk.
 
-use super::{Action, Free, Run, Schedule, Step};
+use super::{Action, Free, Schedule, Stage, Step};
 use crate::Role;
 use crate::bits::Bits;
 use crate::graph::{Graph, KindId, Node, NodeId};
@@ -22,7 +22,7 @@ impl<'g> Schedule<'g> {
         };
         held.iter()
             .for_each(|&node| analyzer.used(&graph[node], &mut Vec::new()));
-        analyzer.runs(&mut self.runs, false, &mut Vec::new());
+        analyzer.stages(&mut self.stages, false, &mut Vec::new());
     }
 }
 
@@ -38,19 +38,19 @@ struct Analyzer<'g> {
 }
 
 impl<'g> Analyzer<'g> {
-    /// Places frees in `runs`, and passes to `later` those that must wait for an outer step.
-    fn runs(&mut self, runs: &mut [Run<'g>], repeats: bool, later: &mut Vec<Free<'g>>) {
-        for run in runs.iter_mut().rev() {
-            let mut after_run = Vec::new();
-            for block in run.blocks.iter_mut().rev() {
-                for step in [&mut block.step]
+    /// Places frees in `stages`, and passes to `later` those that must wait for an outer step.
+    fn stages(&mut self, stages: &mut [Stage<'g>], repeats: bool, later: &mut Vec<Free<'g>>) {
+        for stage in stages.iter_mut().rev() {
+            let mut after_stage = Vec::new();
+            for job in stage.jobs.iter_mut().rev() {
+                for step in [&mut job.step]
                     .into_iter()
-                    .chain(block.prelude.iter_mut().rev())
+                    .chain(job.analyses.iter_mut().rev())
                 {
-                    self.step(step, repeats || run.may_repeat, &mut after_run);
+                    self.step(step, repeats || stage.may_repeat, &mut after_stage);
                 }
             }
-            run.frees = self.keep_local(after_run, repeats, later);
+            stage.frees = self.keep_local(after_stage, repeats, later);
         }
     }
 
@@ -62,16 +62,16 @@ impl<'g> Analyzer<'g> {
                 // A pass that walks may visit a child any number of times.
                 let walks = pass.node.def.role == Role::Transform;
                 for body in pass.bodies.iter_mut().rev() {
-                    self.runs(body, repeats || walks, &mut last);
+                    self.stages(body, repeats || walks, &mut last);
                 }
             }
             Action::Walk(walk) => {
                 self.enclosing.push(walk.kind);
-                self.runs(&mut walk.body, repeats, &mut last);
+                self.stages(&mut walk.body, repeats, &mut last);
                 self.enclosing.pop();
             }
-            Action::Fixpoint { body, .. } => self.runs(body, true, &mut last),
-            Action::Hold(nodes) => nodes.iter().for_each(|node| self.used(node, &mut last)),
+            Action::Fixpoint { body, .. } => self.stages(body, true, &mut last),
+            Action::Require(nodes) => nodes.iter().for_each(|node| self.used(node, &mut last)),
         }
         step.frees = self.keep_local(last, repeats, later);
     }
@@ -134,15 +134,10 @@ impl<'g> Analyzer<'g> {
         }
     }
 
-    /// A pass that uses a foreign cache can reach that of each unit above and below its own.
+    /// Notes a use of the foreign caches that `node` can reach.
     fn foreign(&mut self, node: &Node, last: &mut Vec<Free<'g>>) {
-        if node.flags.uses_foreign {
-            let kinds = self.graph.relatives(node.kind);
-            last.extend(
-                kinds
-                    .filter(|kind| self.foreign_placed.insert(kind.0))
-                    .map(Free::Foreign),
-            );
-        }
+        let kinds = self.graph.foreign_caches(node);
+        let unplaced = kinds.filter(|kind| self.foreign_placed.insert(kind.0));
+        last.extend(unplaced.map(Free::Foreign));
     }
 }

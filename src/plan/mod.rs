@@ -1,21 +1,21 @@
 //! Planning: from a pipeline and the graph to a tree of steps, before anything runs.
 //!
-//! [`layout`] nests passes under their units and adds lowerings. [`schedule`] orders each run's
-//! prerequisites. [`lifetimes`] places the frees, and [`properties`] checks the order.
+//! [`layout`] nests passes under their units and adds lowerings, and [`fusion`] tells it where a
+//! walk must end. [`schedule`] orders each stage's prerequisites. [`lifetimes`] places the frees,
+//! and [`properties`] checks the order.
 
 mod describe;
+mod fusion;
 mod layout;
 mod lifetimes;
 mod order;
+mod prerequisites;
 mod properties;
 mod route;
 mod schedule;
-mod short;
 mod shuffle;
-mod survey;
 
 pub use describe::{Plan, PlannedStep};
-pub(crate) use short::{Short, ShortStep};
 
 use crate::bits::{Bits, Mask};
 use crate::graph::{Filter, Graph, Item, KindId, Node, NodeId};
@@ -36,39 +36,37 @@ pub(crate) struct Policy {
 
 /// A whole plan.
 pub(crate) struct Schedule<'g> {
-    pub(crate) runs: Vec<Run<'g>>,
+    pub(crate) stages: Vec<Stage<'g>>,
     /// Pipeline text that gives this plan again.
     pub(crate) text: String,
     /// Each lowering that was added, after the pass that it was added for.
     pub(crate) implied: Vec<(NodeId, NodeId)>,
 }
 
-/// The enabled passes of one run over one unit, in topological order.
-pub(crate) struct Run<'g> {
-    pub(crate) blocks: Vec<Block<'g>>,
-    /// Whether its prerequisites may undo each other, so that blocks run again.
+/// One element of a pipeline on one unit, with all that it enables, in topological order.
+pub(crate) struct Stage<'g> {
+    pub(crate) jobs: Vec<Job<'g>>,
+    /// Whether its prerequisites may undo each other, so that jobs run again.
     pub(crate) may_repeat: bool,
-    /// What such a run frees once it is over.
+    /// What such a stage frees once it is over.
     pub(crate) frees: Vec<Free<'g>>,
-    /// A quicker way through it, if there is one and nobody watches.
-    pub(crate) short: Option<Short<'g>>,
 }
 
-/// A requested step or a needed transform, after the analyses that it needs.
-pub(crate) struct Block<'g> {
+/// A requested step or a transform that sets up a form, after the analyses that it needs.
+pub(crate) struct Job<'g> {
     /// If not, it runs only where its form does not hold and is wanted.
     pub(crate) requested: bool,
     /// Each runs only if its result is not valid, and is wanted by a later step that runs.
-    pub(crate) prelude: Vec<Step<'g>>,
+    pub(crate) analyses: Vec<Step<'g>>,
     pub(crate) step: Step<'g>,
 }
 
 pub(crate) struct Step<'g> {
     pub(crate) action: Action<'g>,
     pub(crate) cause: Cause,
-    /// The steps of the block's prelude that it needs.
+    /// The analyses of its job that it needs.
     pub(crate) needs: Vec<usize>,
-    /// The blocks of the run whose forms it needs.
+    /// The jobs of the stage whose forms it needs.
     pub(crate) forms: Vec<usize>,
     /// What is freed after it, whether or not it ran.
     pub(crate) frees: Vec<Free<'g>>,
@@ -76,20 +74,20 @@ pub(crate) struct Step<'g> {
 
 pub(crate) enum Action<'g> {
     Pass(PassStep<'g>),
-    Walk(Walk<'g>),
+    Walk(Box<Walk<'g>>),
     Fixpoint {
         rounds: usize,
-        body: Vec<Run<'g>>,
+        body: Vec<Stage<'g>>,
     },
     /// Stands for a pass over the parent, which needs these of each child.
-    Hold(Vec<&'g Node>),
+    Require(Vec<&'g Node>),
 }
 
 /// Runs `body` on each child in turn.
 pub(crate) struct Walk<'g> {
     pub(crate) kind: KindId,
     pub(crate) filter: &'g Filter,
-    pub(crate) body: Vec<Run<'g>>,
+    pub(crate) body: Vec<Stage<'g>>,
     /// If the walk is a prerequisite, what it makes valid in each child.
     pub(crate) ensures: Vec<&'g Node>,
     /// Whether a pass in it keeps state across units.
@@ -101,7 +99,7 @@ pub(crate) struct PassStep<'g> {
     pub(crate) pass: &'g dyn AnyPass,
     /// Whether the object came with the pipeline, and so lasts for this run only.
     pub(crate) transient: bool,
-    pub(crate) bodies: Vec<Vec<Run<'g>>>,
+    pub(crate) bodies: Vec<Vec<Stage<'g>>>,
     /// What stays valid on its unit if it changes something.
     pub(crate) keeps: Mask,
     /// Whether an idle record may skip it.
@@ -141,13 +139,14 @@ pub(crate) fn plan<'g>(
         implied: Vec::new(),
         cause: Cause::Requested,
         in_fixpoint: false,
+        footprints: Default::default(),
     };
     planner.set_root(root)?;
     let mut sequence = Sequence::at(0);
     planner.items(&items.iter().collect::<Vec<_>>(), &mut sequence)?;
     Ok(Schedule {
         text: sequence.text.join(","),
-        runs: sequence.runs,
+        stages: sequence.stages,
         implied: planner.implied,
     })
 }
@@ -163,25 +162,26 @@ struct Planner<'g> {
     /// The cause of the steps that the current pipeline names.
     cause: Cause,
     in_fixpoint: bool,
+    footprints: fusion::Footprints,
 }
 
-/// The runs planned so far for one unit.
+/// The stages planned so far for one unit.
 struct Sequence<'g> {
     depth: usize,
-    runs: Vec<Run<'g>>,
+    stages: Vec<Stage<'g>>,
     text: Vec<String>,
     /// The slots that are sure to be valid after them. Planning does not look behind these, which
     /// keeps it linear and lets the heaps behind them go early.
-    sure: Bits,
+    known_valid: Bits,
 }
 
 impl Sequence<'_> {
     fn at(depth: usize) -> Self {
         Self {
             depth,
-            runs: Vec::new(),
+            stages: Vec::new(),
             text: Vec::new(),
-            sure: Bits::default(),
+            known_valid: Bits::default(),
         }
     }
 }
@@ -202,9 +202,9 @@ fn error(message: String) -> Error {
     Error::of(ErrorKind::Plan, message)
 }
 
-impl<'g> Block<'g> {
+impl<'g> Job<'g> {
     pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &Step<'g>> {
-        self.prelude.iter().chain([&self.step])
+        self.analyses.iter().chain([&self.step])
     }
 }
 
@@ -217,13 +217,12 @@ impl<'g> Step<'g> {
     }
 
     /// The sequences nested in it.
-    pub(crate) fn bodies(&self) -> &[Vec<Run<'g>>] {
+    pub(crate) fn bodies(&self) -> &[Vec<Stage<'g>>] {
         match &self.action {
             Action::Pass(pass) => &pass.bodies,
-            Action::Walk(Walk { body, .. }) | Action::Fixpoint { body, .. } => {
-                std::slice::from_ref(body)
-            }
-            Action::Hold(_) => &[],
+            Action::Walk(walk) => std::slice::from_ref(&walk.body),
+            Action::Fixpoint { body, .. } => std::slice::from_ref(body),
+            Action::Require(_) => &[],
         }
     }
 
@@ -237,12 +236,12 @@ impl<'g> Step<'g> {
     }
 }
 
-/// Calls `visit` on each pass of `runs`, in order, and on a pass before those nested in it.
-pub(crate) fn each_pass<'p, 'g>(runs: &'p [Run<'g>], visit: &mut impl FnMut(&'p PassStep<'g>)) {
-    for step in runs
+/// Calls `visit` on each pass of `stages`, in order, and on a pass before those nested in it.
+pub(crate) fn each_pass<'p, 'g>(stages: &'p [Stage<'g>], visit: &mut impl FnMut(&'p PassStep<'g>)) {
+    for step in stages
         .iter()
-        .flat_map(|run| &run.blocks)
-        .flat_map(Block::steps)
+        .flat_map(|stage| &stage.jobs)
+        .flat_map(Job::steps)
     {
         step.pass().into_iter().for_each(&mut *visit);
         step.bodies().iter().for_each(|body| each_pass(body, visit));

@@ -1,6 +1,6 @@
 //! Checks a plan against the property state machine, before anything runs.
 
-use super::{Action, Block, Run, Schedule, Step, each_pass, error};
+use super::{Action, Job, Schedule, Stage, Step, each_pass, error};
 use crate::error::quoted;
 use crate::graph::{Graph, Node};
 use crate::property::PropertySet;
@@ -18,13 +18,13 @@ impl Schedule<'_> {
             state: start,
             destroyers: Vec::new(),
         };
-        checker.runs(&self.runs)?;
+        checker.stages(&self.stages)?;
         Ok(checker.state)
     }
 
     /// The properties that are sure to hold wherever the plan stops.
     pub(crate) fn surviving_properties(&self, mut start: PropertySet) -> PropertySet {
-        each_pass(&self.runs, &mut |pass| {
+        each_pass(&self.stages, &mut |pass| {
             start = start - pass.node.rule.destroys
         });
         start
@@ -39,11 +39,11 @@ struct Checker<'g> {
 }
 
 impl<'g> Checker<'g> {
-    fn runs(&mut self, runs: &[Run<'g>]) -> Result<()> {
-        let mut steps = runs
+    fn stages(&mut self, stages: &[Stage<'g>]) -> Result<()> {
+        let mut steps = stages
             .iter()
-            .flat_map(|run| &run.blocks)
-            .flat_map(Block::steps);
+            .flat_map(|stage| &stage.jobs)
+            .flat_map(Job::steps);
         steps.try_for_each(|step| self.step(step))
     }
 
@@ -54,7 +54,7 @@ impl<'g> Checker<'g> {
                 self.require(node)?;
                 for body in &pass.bodies {
                     match node.def.role {
-                        Role::Pipeline => self.runs(body)?,
+                        Role::Pipeline => self.stages(body)?,
                         _ => self.partly(|checker| checker.repeatedly(body))?,
                     }
                 }
@@ -63,21 +63,21 @@ impl<'g> Checker<'g> {
                     .extend((!node.rule.destroys.is_empty()).then_some(node));
                 Ok(())
             }
-            Action::Walk(walk) if walk.filter.is_empty() => self.runs(&walk.body),
-            Action::Walk(walk) => self.partly(|checker| checker.runs(&walk.body)),
+            Action::Walk(walk) if walk.filter.is_empty() => self.stages(&walk.body),
+            Action::Walk(walk) => self.partly(|checker| checker.stages(&walk.body)),
             Action::Fixpoint { body, .. } => self.repeatedly(body),
-            Action::Hold(_) => Ok(()),
+            Action::Require(_) => Ok(()),
         }
     }
 
     /// Passes set and clear fixed bits, so a second round ends as the first does.
-    fn repeatedly(&mut self, body: &[Run<'g>]) -> Result<()> {
+    fn repeatedly(&mut self, body: &[Stage<'g>]) -> Result<()> {
         let before = self.state;
-        self.runs(body)?;
+        self.stages(body)?;
         if self.state.contains(before) {
             Ok(())
         } else {
-            self.runs(body)
+            self.stages(body)
         }
     }
 

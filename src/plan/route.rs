@@ -55,7 +55,7 @@ impl<'g> Planner<'g> {
                 "a {} has no units of kind `{level}`",
                 self.level(0)
             ))),
-            (None, Item::Run(_)) => unreachable!("a run of passes that fit has a depth"),
+            (None, Item::Passes(_)) => unreachable!("a run of passes that fit has a depth"),
         }
     }
 

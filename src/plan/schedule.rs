@@ -1,45 +1,45 @@
-//! Plans one run: enables what its goals need, recursively, and puts it all in order.
+//! Plans one stage: enables what its goals need, recursively, and puts it all in order.
 //!
-//! Each goal and each needed transform becomes a block, with the analyses that it needs right
+//! Each goal and each needed transform becomes a job, with the analyses that it needs right
 //! before it. So needed transforms run before needed analyses.
 
 use rustc_hash::FxHashMap;
 
 use super::order::{self, Vertex};
-use super::survey::{Need, Survey, Task, Wants, identity};
-use super::{Action, Block, PassStep, Planner, Run, Sequence, Step, each_pass, error};
+use super::prerequisites::{Inputs, Need, Prerequisites, Task, identity};
+use super::{Action, Job, PassStep, Planner, Sequence, Stage, Step, each_pass, error};
 use crate::bits::{Bits, Mask};
 use crate::graph::{Call, Filter, Item, Node, NodeId};
 use crate::{Cause, Result, Role, Skipping};
 
-/// Past this many blocks, a run is taken to repeat without comparing each pair of them.
+/// Past this many jobs, a stage is taken to repeat without comparing each pair of them.
 const MAX_COMPARED: usize = 32;
 
-/// What a block does.
+/// What a job does.
 pub(super) enum Goal<'g> {
     Call(&'g Call),
     Node(NodeId),
     /// A group over the children with these names, or over all.
     Walk(&'g Filter, Vec<&'g Item>),
-    /// One run on each child.
+    /// One stage on each child.
     Together(Vec<&'g Call>),
     Fixpoint(usize, &'g [Item]),
     /// A walk that makes these valid in each child.
-    Below(Task),
+    OnChildren(Task),
     /// The step that such a walk runs on one child.
-    Hold(Task),
+    Require(Task),
 }
 
-/// A block before it has its place.
+/// A job before it has its place.
 struct Draft<'g> {
     goal: Goal<'g>,
     needs: Vec<Need>,
-    /// `None` for a goal of the run, or else the pass that needs it.
+    /// `None` for a goal of the stage, or else the pass that needs it.
     needed_by: Option<NodeId>,
 }
 
 impl<'g> Planner<'g> {
-    /// Appends a run of `goals` to `sequence`, and gives the text of those that are groups.
+    /// Appends a stage of `goals` to `sequence`, and gives the text of those that are groups.
     pub(super) fn schedule(
         &mut self,
         goals: Vec<Goal<'g>>,
@@ -56,7 +56,7 @@ impl<'g> Planner<'g> {
         }
         let is_simple = match &drafts[..] {
             [only] => self
-                .survey(&only.needs, depth, &sequence.sure)?
+                .prerequisites(&only.needs, depth, &sequence.known_valid)?
                 .forms()
                 .next()
                 .is_none(),
@@ -67,16 +67,15 @@ impl<'g> Planner<'g> {
             drafts = self.enable(drafts, depth, &mut places)?;
         }
 
-        let (mut blocks, mut texts) = (Vec::new(), Vec::new());
+        let (mut jobs, mut texts) = (Vec::new(), Vec::new());
         for draft in &drafts {
-            blocks.push(self.block(draft, &places, sequence, &mut texts)?);
+            jobs.push(self.job(draft, &places, sequence, &mut texts)?);
         }
-        let may_repeat = may_repeat(&blocks);
-        sequence.runs.push(Run {
-            blocks,
+        let may_repeat = may_repeat(&jobs);
+        sequence.stages.push(Stage {
+            jobs,
             may_repeat,
             frees: Vec::new(),
-            short: None,
         });
         Ok(texts)
     }
@@ -89,9 +88,9 @@ impl<'g> Planner<'g> {
                 return self.pass_needs(call.node, &nodes[1..], false, depth);
             }
             Goal::Node(node) => return self.pass_needs(*node, &[], false, depth),
-            Goal::Below(task) => return self.task_needs(task, depth),
-            Goal::Hold(task) => return Ok(task.clone()),
-            // Its runs are planned on this same unit, each with its own prerequisites.
+            Goal::OnChildren(task) => return self.task_needs(task, depth),
+            Goal::Require(task) => return Ok(task.clone()),
+            // Its stages are planned on this same unit, each with its own prerequisites.
             Goal::Fixpoint(..) => {}
             Goal::Walk(_, body) => {
                 body.iter()
@@ -99,13 +98,20 @@ impl<'g> Planner<'g> {
             }
             Goal::Together(calls) => calls.iter().for_each(|call| call.collect_nodes(&mut nodes)),
         }
+        // Forms that are set up for all children beforehand still hold for the walk's first step.
+        let first = match goal {
+            Goal::Walk(filter, body) if filter.is_empty() => match body.first() {
+                Some(Item::Passes(calls)) => calls.iter().collect(),
+                _ => Vec::new(),
+            },
+            Goal::Together(calls) => calls.clone(),
+            _ => Vec::new(),
+        };
         nodes.retain(|&node| self.depth_of(node) > Some(depth));
-        let steps = nodes.into_iter().map(|node| Need {
-            node,
-            by: node,
-            lazy: false,
-        });
-        Ok(self.needs_from_below(steps.collect(), depth, false))
+        let mut needs =
+            self.needs_from_below(nodes.into_iter().map(Need::of).collect(), depth, false);
+        needs.extend(self.setup_needs(&Vec::from_iter(first.iter().map(|call| call.node)), depth));
+        Ok(needs)
     }
 
     /// Adds the forms that `drafts` need, and sorts them all. `places` gets where each ends up.
@@ -119,7 +125,7 @@ impl<'g> Planner<'g> {
             Goal::Call(call) => places.insert(vec![call.node], 0).is_none(),
             _ => true,
         });
-        // Surveys stop at requested analyses, which have blocks of their own.
+        // The search stops at requested analyses, which have jobs of their own.
         let mut requested = Bits::default();
         for (index, draft) in drafts.iter().enumerate() {
             if let Goal::Call(call) = draft.goal {
@@ -131,10 +137,10 @@ impl<'g> Planner<'g> {
 
         let mut vertices = Vec::new();
         while let Some(draft) = drafts.get(vertices.len()) {
-            let survey = self.survey(&draft.needs, depth, &requested)?;
+            let found = self.prerequisites(&draft.needs, depth, &requested)?;
             let passes = self.passes_of(&draft.goal);
             let mut needs = draft.needs.clone();
-            for (task, _) in &survey.analyses {
+            for (task, _) in &found.analyses {
                 needs.extend(self.task_needs(task, depth)?);
             }
             let on_goals = needs
@@ -143,7 +149,7 @@ impl<'g> Planner<'g> {
             let mut waits_for: Vec<usize> = on_goals
                 .filter_map(|need| places.get(&[need.node][..]).copied())
                 .collect();
-            for form in survey.forms() {
+            for form in found.forms() {
                 let index = *places.entry(identity(form)).or_insert(drafts.len());
                 if index == drafts.len() {
                     let (goal, needed_by) = (self.goal_of(form, depth), Some(form[0].by));
@@ -155,6 +161,9 @@ impl<'g> Planner<'g> {
                 }
                 waits_for.push(index);
             }
+            if let Goal::Together(_) = drafts[vertices.len()].goal {
+                waits_for.extend(self.walks_needed(&passes, &drafts));
+            }
             vertices.push(Vertex { passes, waits_for });
         }
         let (drafts, ranks) = permute(drafts, &order::sort(vertices, self.policy.shuffle)?);
@@ -162,10 +171,23 @@ impl<'g> Planner<'g> {
         Ok(drafts)
     }
 
+    /// Where a `run(...)` is split into walks, the other walks whose passes `passes` need.
+    fn walks_needed(&self, passes: &[&Node], drafts: &[Draft<'g>]) -> Vec<usize> {
+        let mut needed = self
+            .graph
+            .reachable(passes.iter().map(|pass| pass.id).collect());
+        needed.retain(|&id| passes.iter().all(|pass| pass.id != id));
+        let is_needed = |index: &usize| match &drafts[*index].goal {
+            Goal::Together(calls) => calls.iter().any(|call| needed.contains(&call.node)),
+            _ => false,
+        };
+        (0..drafts.len()).filter(is_needed).collect()
+    }
+
     fn goal_of(&self, task: &Task, depth: usize) -> Goal<'g> {
         match self.depth_of(task[0].node) == Some(depth) {
             true => Goal::Node(task[0].node),
-            false => Goal::Below(task.clone()),
+            false => Goal::OnChildren(task.clone()),
         }
     }
 
@@ -174,37 +196,37 @@ impl<'g> Planner<'g> {
         match goal {
             Goal::Call(Call { node, .. }) | Goal::Node(node) => vec![&graph[*node]],
             Goal::Together(calls) => calls.iter().map(|call| &graph[call.node]).collect(),
-            Goal::Below(task) => task.iter().map(|need| &graph[need.node]).collect(),
-            Goal::Walk(..) | Goal::Fixpoint(..) | Goal::Hold(_) => Vec::new(),
+            Goal::OnChildren(task) => task.iter().map(|need| &graph[need.node]).collect(),
+            Goal::Walk(..) | Goal::Fixpoint(..) | Goal::Require(_) => Vec::new(),
         }
     }
 
-    fn block(
+    fn job(
         &mut self,
         draft: &Draft<'g>,
         places: &FxHashMap<Vec<NodeId>, usize>,
         sequence: &mut Sequence<'g>,
         texts: &mut Vec<String>,
-    ) -> Result<Block<'g>> {
+    ) -> Result<Job<'g>> {
         let (depth, requested) = (sequence.depth, draft.needed_by.is_none());
-        let mut survey = self.survey(&draft.needs, depth, &sequence.sure)?;
-        // Setting up a form may break what was sure.
-        if (!requested || survey.forms().next().is_some()) && !sequence.sure.is_empty() {
-            sequence.sure.clear();
-            survey = self.survey(&draft.needs, depth, &sequence.sure)?;
+        let mut found = self.prerequisites(&draft.needs, depth, &sequence.known_valid)?;
+        // Setting up a form may break what was known to be valid.
+        if (!requested || found.forms().next().is_some()) && !sequence.known_valid.is_empty() {
+            sequence.known_valid.clear();
+            found = self.prerequisites(&draft.needs, depth, &sequence.known_valid)?;
         }
-        let Survey { analyses, wants } = survey;
-        let vertices = analyses.iter().map(|(task, wants)| Vertex {
+        let Prerequisites { analyses, inputs } = found;
+        let vertices = analyses.iter().map(|(task, inputs)| Vertex {
             passes: task.iter().map(|need| &self.graph[need.node]).collect(),
-            waits_for: wants.analyses.clone(),
+            waits_for: inputs.analyses.clone(),
         });
         let order = order::sort(vertices.collect(), self.policy.shuffle)?;
         let (analyses, ranks) = permute(analyses, &order);
-        let step = |action, cause, wants: &Wants| Step {
+        let step = |action, cause, inputs: &Inputs| Step {
             action,
             cause,
-            needs: wants.analyses.iter().map(|&index| ranks[index]).collect(),
-            forms: wants
+            needs: inputs.analyses.iter().map(|&index| ranks[index]).collect(),
+            forms: inputs
                 .forms
                 .iter()
                 .map(|form| places[&identity(form)])
@@ -212,14 +234,14 @@ impl<'g> Planner<'g> {
             frees: Vec::new(),
         };
 
-        let mut prelude = Vec::new();
-        for (task, wants) in &analyses {
+        let mut steps = Vec::new();
+        for (task, inputs) in &analyses {
             let mut action =
                 self.action(&self.goal_of(task, depth), false, depth, &mut Vec::new())?;
             if let Action::Pass(pass) = &mut action {
                 pass.optional = task[0].lazy;
             }
-            prelude.push(step(action, self.needed_by(task[0].by), wants));
+            steps.push(step(action, self.needed_by(task[0].by), inputs));
         }
         let cause = draft
             .needed_by
@@ -228,15 +250,15 @@ impl<'g> Planner<'g> {
         let step = step(
             self.action(&draft.goal, named, depth, texts)?,
             cause,
-            &wants,
+            &inputs,
         );
-        let block = Block {
+        let job = Job {
             requested,
-            prelude,
+            analyses: steps,
             step,
         };
-        self.update_sure(&block, &draft.needs, sequence);
-        Ok(block)
+        self.update_known_valid(&job, &draft.needs, sequence);
+        Ok(job)
     }
 
     fn needed_by(&self, by: NodeId) -> Cause {
@@ -255,12 +277,14 @@ impl<'g> Planner<'g> {
         let (node, own) = match goal {
             Goal::Call(call) => (&graph[call.node], call.own.as_deref()),
             Goal::Node(node) => (&graph[*node], None),
-            Goal::Hold(task) => {
-                return Ok(Action::Hold(task.iter().map(|n| &graph[n.node]).collect()));
+            Goal::Require(task) => {
+                return Ok(Action::Require(
+                    task.iter().map(|n| &graph[n.node]).collect(),
+                ));
             }
             _ => {
                 let (action, text) = self.nested_action(goal, depth)?;
-                texts.extend((!matches!(goal, Goal::Below(_))).then_some(text));
+                texts.extend((!matches!(goal, Goal::OnChildren(_))).then_some(text));
                 return Ok(action);
             }
         };
@@ -285,7 +309,7 @@ impl<'g> Planner<'g> {
         let inner_depth = depth + usize::from(role != Role::Pipeline);
         let bodies = own.map_or(&node.bodies, |object| &object.bodies).iter();
         let bodies = bodies
-            .map(|body| Ok(self.body(body, inner_depth)?.runs))
+            .map(|body| Ok(self.body(body, inner_depth)?.stages))
             .collect::<Result<_>>()?;
         self.cause = outer;
         if let Some(lowered) = node.def.lowers_to {
@@ -294,7 +318,7 @@ impl<'g> Planner<'g> {
 
         let skipping = match self.policy.skipping {
             Skipping::Never => false,
-            Skipping::WhereCheap => !flags.unreliable || self.in_fixpoint,
+            Skipping::WhereCheap => flags.detection.is_exact() || self.in_fixpoint,
             Skipping::Always => true,
         };
         let repeatable =
@@ -319,48 +343,44 @@ impl<'g> Planner<'g> {
     }
 
     fn reads_above(&self, node: NodeId, depth: usize) -> bool {
-        let start = Need {
-            node,
-            by: node,
-            lazy: false,
-        };
+        let start = Need::of(node);
         (0..depth).any(|above| !self.needs_from_below(vec![start], above, false).is_empty())
     }
 
-    /// Notes what is sure to be valid after `block`.
-    fn update_sure(&self, block: &Block<'g>, needs: &[Need], sequence: &mut Sequence<'g>) {
-        let (sure, pass) = (&mut sequence.sure, block.step.pass());
+    /// Notes what is sure to be valid after `job`.
+    fn update_known_valid(&self, job: &Job<'g>, needs: &[Need], sequence: &mut Sequence<'g>) {
+        let (known_valid, pass) = (&mut sequence.known_valid, job.step.pass());
         let mut changes = false;
-        for body in block.step.bodies() {
+        for body in job.step.bodies() {
             each_pass(body, &mut |pass| changes |= !pass.node.is_analysis());
         }
-        let untrusted =
-            |pass: &PassStep| pass.node.flags.unreliable || pass.node.def.role == Role::Lowering;
-        if !block.requested || changes || pass.is_some_and(untrusted) {
-            sure.clear();
+        let voids_claims = |pass: &PassStep| {
+            !pass.node.flags.detection.is_exact() || pass.node.def.role == Role::Lowering
+        };
+        if !job.requested || changes || pass.is_some_and(voids_claims) {
+            known_valid.clear();
         }
-        let Some(pass) =
-            pass.filter(|pass| block.requested && pass.node.def.role != Role::Lowering)
+        let Some(pass) = pass.filter(|pass| job.requested && pass.node.def.role != Role::Lowering)
         else {
             return;
         };
         let node = pass.node;
-        if !node.is_analysis() && !changes && !untrusted(pass) {
+        if !node.is_analysis() && !changes && !voids_claims(pass) {
             if !pass.may_idle && !pass.may_gate {
                 let own = needs
                     .iter()
                     .filter(|need| !need.lazy)
                     .map(|need| &self.graph[need.node]);
                 for need in own.filter(|need| need.kind == node.kind && !need.flags.fleeting) {
-                    sure.insert(need.slot);
+                    known_valid.insert(need.slot);
                 }
             }
-            if !pass.keeps.keeps_all() && !sure.is_empty() {
-                sure.retain(&self.graph.without_orphans(pass.keeps.clone(), node.kind));
+            if !pass.keeps.keeps_all() && !known_valid.is_empty() {
+                known_valid.retain(&self.graph.without_orphans(pass.keeps.clone(), node.kind));
             }
         }
         if !pass.may_gate && !node.flags.fleeting && self.chain[sequence.depth] == node.kind {
-            sure.insert(node.slot);
+            known_valid.insert(node.slot);
         }
     }
 }
@@ -377,31 +397,31 @@ fn permute<T>(values: Vec<T>, order: &[usize]) -> (Vec<T>, Vec<usize>) {
     (ranked.into_iter().map(|(_, value)| value).collect(), ranks)
 }
 
-/// Whether a form could be missing when its turn comes, which sends the run back to set it up.
-fn may_repeat(blocks: &[Block<'_>]) -> bool {
-    fn forms<'b>(block: &'b Block<'_>) -> impl Iterator<Item = usize> + 'b {
-        block.steps().flat_map(|step| &step.forms).copied()
+/// Whether a form could be missing when its turn comes, which sends the stage back to set it up.
+fn may_repeat(jobs: &[Job<'_>]) -> bool {
+    fn forms<'b>(job: &'b Job<'_>) -> impl Iterator<Item = usize> + 'b {
+        job.steps().flat_map(|step| &step.forms).copied()
     }
-    let is_chain = blocks
+    let is_chain = jobs
         .iter()
         .enumerate()
-        .all(|(at, block)| forms(block).all(|form| form + 1 == at));
-    let goals = blocks.iter().filter(|block| block.requested).count();
-    if is_chain && goals == 1 || blocks.iter().all(|block| forms(block).next().is_none()) {
+        .all(|(at, job)| forms(job).all(|form| form + 1 == at));
+    let goals = jobs.iter().filter(|job| job.requested).count();
+    if is_chain && goals == 1 || jobs.iter().all(|job| forms(job).next().is_none()) {
         return false;
     }
-    let others = &blocks[..blocks.len() - 1];
-    let via_analysis = blocks
+    let others = &jobs[..jobs.len() - 1];
+    let via_analysis = jobs
         .iter()
-        .flat_map(|block| &block.prelude)
+        .flat_map(|job| &job.analyses)
         .any(|step| !step.forms.is_empty());
-    let keeps = |a: &Block, b: &Block| match (a.step.pass(), b.step.pass()) {
-        (Some(a), Some(b)) if a.bodies.is_empty() && !a.node.flags.unreliable => {
+    let keeps = |a: &Job, b: &Job| match (a.step.pass(), b.step.pass()) {
+        (Some(a), Some(b)) if a.bodies.is_empty() && a.node.flags.detection.is_exact() => {
             a.node.is_analysis() || a.node.id == b.node.id || Mask::keeps(&a.keeps, b.node.slot)
         }
         _ => false,
     };
     via_analysis
-        || blocks.len() > MAX_COMPARED
+        || jobs.len() > MAX_COMPARED
         || !others.iter().all(|a| others.iter().all(|b| keeps(a, b)))
 }

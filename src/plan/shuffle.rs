@@ -79,7 +79,7 @@ impl<'a, 'g> Step<'a, 'g> {
             after: after.map(String::as_str).collect(),
             rule: rule_of(graph, item),
             stays: all.iter().any(lowers)
-                || matches!(item, Item::Run(calls) if calls.iter().any(is_required)),
+                || matches!(item, Item::Passes(calls) if calls.iter().any(is_required)),
         }
     }
 
@@ -121,7 +121,7 @@ fn rule_of(graph: &Graph, item: &Item) -> Option<Rule> {
         in_turn(before.into_iter().chain(bodies).chain([Some(node.rule)]))
     };
     match item {
-        Item::Run(calls) => in_turn(calls.iter().map(of_call)),
+        Item::Passes(calls) => in_turn(calls.iter().map(of_call)),
         Item::Each { filter, body, .. } if !filter.is_empty() => of_all(body).map(partly),
         Item::Each { body, .. } | Item::Fixpoint { body, .. } | Item::Written { body, .. } => {
             of_all(body)

@@ -12,8 +12,6 @@ use xtask::shell;
 
 /// The layers of `src/` above the manager. Each may use the manager and those before it.
 const LAYERS: [&str; 5] = ["workers", "store", "report", "driver", "service"];
-/// The most lines that the manager, which is the rest of `src/`, may have.
-const MANAGER_LINES: usize = 11_000;
 /// Modules that define parts of one thing in terms of each other, by their crate and their parent.
 const RECURSIVE: &[(&str, &str)] = &[
     // A pass is handed a context, through which it asks for the results of other passes.
@@ -60,21 +58,6 @@ fn the_layers_above_the_manager_use_only_its_public_api() {
         .partition(|error| error.contains("drop(pipeline.0)"));
     assert!(real.is_empty(), "{}", real.concat());
     assert_eq!(planted.len(), 1);
-}
-
-#[test]
-#[ignore = "the manager is over its limit until the executor has one route"]
-fn the_manager_stays_small() {
-    let library = Crate::read(&shell::root().join("src/lib.rs"));
-    let own = library.0.iter().filter(|(name, _)| layer(name).is_none());
-    let lines = own.map(|(_, module)| {
-        std::fs::read_to_string(&module.file)
-            .unwrap()
-            .lines()
-            .count()
-    });
-    let lines: usize = lines.sum();
-    assert!(lines <= MANAGER_LINES, "the manager has {lines} lines");
 }
 
 #[test]

@@ -14,4 +14,6 @@ mod memory_checker;
 mod pipelines;
 mod random;
 mod shuffle;
+mod soundness;
+mod staleness;
 mod toy;

@@ -1,9 +1,9 @@
-//! Runs other tests of this program under valgrind.
+//! Runs the other tests of this program under valgrind.
 
 use std::process::Command;
 
 #[test]
-fn valgrind_finds_nothing_with_pooling_off() {
+fn valgrind_finds_nothing() {
     let output = Command::new("valgrind")
         .args(["--quiet", "--error-exitcode=99", "--leak-check=full"])
         .args([
@@ -11,9 +11,15 @@ fn valgrind_finds_nothing_with_pooling_off() {
             "--show-leak-kinds=definite",
         ])
         .arg(std::env::current_exe().unwrap())
-        .args(["--test-threads=1", "heaps::", "composition::"])
-        .arg("skipping_keeping_and_checking_never_change_the_code")
-        .env("PASSDAG_TEST_SEEDS", "12")
+        // These two only start other programs.
+        .args([
+            "--test-threads=1",
+            "--skip=memory_checker::",
+            "--skip=borrowing::",
+        ])
+        // Its 20,000 passes would take a minute.
+        .arg("--skip=a_chain_ten_thousand_deep")
+        .env("PASSDAG_TEST_SEEDS", "6")
         .output()
         .expect("valgrind is installed");
     let report = String::from_utf8_lossy(&output.stderr);

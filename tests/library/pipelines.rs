@@ -10,6 +10,17 @@ fn plan(text: &str) -> Result<String> {
 }
 
 #[test]
+fn a_comment_ends_at_any_kind_of_line_end() {
+    for end in ["\n", "\r\n", "\r"] {
+        let elements = Element::parse(&format!("a # first{end}b{end}")).unwrap();
+        assert_eq!(
+            Vec::from_iter(elements.iter().map(Element::name)),
+            ["a", "b"]
+        );
+    }
+}
+
+#[test]
 fn separators_case_comments_and_line_ends_do_not_matter() {
     let clean = plan("digits,scale<by=2>,last-two").unwrap();
     for text in [

@@ -269,6 +269,10 @@ impl Instrument for Checker {
         Ok(())
     }
 
+    fn before_body(&mut self, site: &Site<'_>) -> Result<()> {
+        self.after(site, true)
+    }
+
     fn after(&mut self, site: &Site<'_>, _: bool) -> Result<()> {
         if !self.0.chooses(&self.0.verify_after, site) {
             return Ok(());

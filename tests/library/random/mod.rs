@@ -40,6 +40,26 @@ fn nothing_stale_is_read_and_nothing_needless_runs() {
 }
 
 #[test]
+fn a_parents_result_is_fresh_or_else_the_check_says_so() {
+    let (mut inferred, mut caught) = (0, 0);
+    for case in cases(Shape::Nested) {
+        let is_stale = case.run(|_| {}).lines().contains(&world::STALE.into());
+        assert!(!is_stale || case.has_written_nesting(), "{case}");
+        if is_stale {
+            let checked = case.run(|manager| _ = manager.set_checking(true));
+            assert!(checked.result.is_err(), "{case}");
+            caught += usize::from(finds_a_stale_read(&checked));
+        }
+        inferred += usize::from(!case.has_written_nesting());
+    }
+    assert!(inferred > 0 && (caught > 0 || inferred < 50));
+}
+
+fn finds_a_stale_read(trace: &world::Trace) -> bool {
+    (trace.result.as_ref()).is_err_and(|error| error.message().starts_with("it read a stale"))
+}
+
+#[test]
 fn one_thread_and_four_agree() {
     let mut on_other_threads = 0;
     for case in cases(Shape::Nested) {
@@ -78,6 +98,9 @@ fn skipping_keeping_and_checking_never_change_the_code() {
             case.run(|manager| _ = manager.set_checking(true).set_pooling(false)),
         ];
         for (index, variant) in variants.iter().enumerate() {
+            if case.has_written_nesting() && finds_a_stale_read(variant) {
+                continue;
+            }
             let expected = (&plain.module, &plain.result);
             assert_eq!(
                 (&variant.module, &variant.result),

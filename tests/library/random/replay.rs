@@ -70,6 +70,7 @@ struct Cache<'a> {
     heaps: BTreeSet<Key>,
     /// The functions that the running module pass has touched.
     touched: Vec<String>,
+    module_transform: usize,
     /// The passes that changed a function in the current walk.
     changers: Vec<usize>,
     /// Passes for whose sake an analysis of their own unit ran.
@@ -79,7 +80,11 @@ struct Cache<'a> {
 impl Cache<'_> {
     fn note(&mut self, note: &str) {
         match note.split_once(' ') {
-            Some(("touched", name)) => self.touched.push(name.into()),
+            Some(("stale", _)) => {}
+            Some(("touched", name)) => {
+                self.change(self.module_transform, name);
+                self.touched.push(name.into());
+            }
             Some(("added", name)) => _ = self.functions.insert(name.into()),
             Some((_, removed)) => {
                 self.functions.remove(removed);
@@ -152,6 +157,9 @@ impl Cache<'_> {
             ensure!(missing.is_none(), "it needs {missing:?}");
         }
         self.owed.remove(&key);
+        if spec.on_module && !spec.is_analysis {
+            self.module_transform = key.0;
+        }
         if let Cause::NeededBy(by) | Cause::AskedBy(by) = &event.cause {
             let by = self.index(by);
             ensure!(

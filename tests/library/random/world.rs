@@ -1,7 +1,9 @@
 //! A random set of honest passes over a two-level IR, and a pipeline of them.
 //!
 //! Each unit holds a "truth" for each analysis, which rises when a transform that does not
-//! preserve the analysis changes the unit. A result is the truth when it was computed.
+//! preserve the analysis changes the unit. A result is the truth when it was computed, so a
+//! pass can tell whether what it reads equals a fresh result. A function cannot see the rest of the
+//! module, so a module's result also lists the truths of its functions.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -87,6 +89,8 @@ impl Spec {
     }
 }
 
+/// The note of a pass that has read a result of the module which its function contradicts.
+pub const STALE: &str = "stale read";
 pub const EAGER: &[Edge] = &[Edge::Needs, Edge::Borrows];
 pub const READS: &[Edge] = &[Edge::Needs, Edge::Borrows, Edge::MayNeed];
 
@@ -195,6 +199,11 @@ impl Case {
             steps,
             start,
         }
+    }
+
+    /// Whether the pipeline has a group, whose walk the planner may not split.
+    pub fn has_written_nesting(&self) -> bool {
+        self.pipeline().contains("function")
     }
 
     pub fn pipeline(&self) -> String {
@@ -384,17 +393,32 @@ impl Unit for Function {
 trait Level: Unit {
     fn body(&self) -> &Body;
     fn truth(&self, analysis: usize) -> u64;
+    fn functions(&self) -> &[Function] {
+        &[]
+    }
     /// Reads the result of `analysis`, and gives what that tells of the module.
-    fn read(&self, specs: &[Spec], edge: Edge, analysis: usize, cx: &Context) -> Result<u64>;
-    fn transform(&mut self, specs: &[Spec], pass: usize, seen: u64, cx: &mut Context) -> bool;
+    fn read(&self, specs: &[Spec], edge: Edge, analysis: usize, cx: &Context) -> Result<Value>;
+    fn transform(
+        &mut self,
+        specs: &[Spec],
+        pass: usize,
+        seen: u64,
+        cx: &mut Context,
+    ) -> Result<bool>;
 }
 
-/// The unit's truth, and for a function a hash of the module's results that went into it.
-type Value = (u64, u64);
+#[derive(Clone, Debug, Default)]
+struct Value {
+    truth: u64,
+    /// For a function, the sum of the module's results that went into it.
+    seen: u64,
+    /// Each analysis of the module that went into it, with a function's truth for that analysis.
+    parts: Vec<(usize, String, u64)>,
+}
 
-fn fresh<U: Level>(unit: &U, analysis: usize, value: &Value) -> Result<u64> {
-    if value.0 == unit.truth(analysis) {
-        Ok(value.1)
+fn fresh<U: Level>(unit: &U, analysis: usize, value: &Value) -> Result<Value> {
+    if value.truth == unit.truth(analysis) {
+        Ok(value.clone())
     } else {
         Err("a stale result was read".into())
     }
@@ -406,7 +430,7 @@ fn read_own<U: Level>(
     edge: Edge,
     analysis: usize,
     cx: &Context,
-) -> Result<u64> {
+) -> Result<Value> {
     let value = match edge {
         Edge::MayNeed => cx.query_named::<Pass<U>, Value>(name, unit)?,
         _ => cx.get_named::<Pass<U>, Value>(name)?,
@@ -421,21 +445,44 @@ impl Level for Function {
     fn truth(&self, analysis: usize) -> u64 {
         self.0.truths[analysis]
     }
-    fn read(&self, specs: &[Spec], edge: Edge, analysis: usize, cx: &Context) -> Result<u64> {
+    fn read(&self, specs: &[Spec], edge: Edge, analysis: usize, cx: &Context) -> Result<Value> {
         let Spec {
             name, on_module, ..
         } = &specs[analysis];
-        match on_module {
-            true => Ok(cx.get_named::<Pass<Module>, Value>(name)?.0),
-            false => read_own(self, name, edge, analysis, cx),
+        let mut value = match on_module {
+            true => cx.get_named::<Pass<Module>, Value>(name)?.clone(),
+            false => read_own(self, name, edge, analysis, cx)?,
+        };
+        if *on_module {
+            value.seen = value.truth;
+            value
+                .parts
+                .retain(|(_, function, _)| *function == self.0.name);
         }
+        if value
+            .parts
+            .iter()
+            .any(|&(of, _, truth)| truth != self.truth(of))
+        {
+            cx.print(STALE);
+        }
+        Ok(value)
     }
-    fn transform(&mut self, specs: &[Spec], pass: usize, seen: u64, _: &mut Context) -> bool {
-        self.0.transform(specs, pass, seen)
+    fn transform(
+        &mut self,
+        specs: &[Spec],
+        pass: usize,
+        seen: u64,
+        _: &mut Context,
+    ) -> Result<bool> {
+        Ok(self.0.transform(specs, pass, seen))
     }
 }
 
 impl Level for Module {
+    fn functions(&self) -> &[Function] {
+        &self.functions
+    }
     fn body(&self) -> &Body {
         &self.body
     }
@@ -447,12 +494,12 @@ impl Level for Module {
                 .map(|f| f.truth(analysis))
                 .sum::<u64>()
     }
-    fn read(&self, specs: &[Spec], edge: Edge, analysis: usize, cx: &Context) -> Result<u64> {
+    fn read(&self, specs: &[Spec], edge: Edge, analysis: usize, cx: &Context) -> Result<Value> {
         let Spec {
             name, on_module, ..
         } = &specs[analysis];
         if *on_module {
-            return read_own(self, name, edge, analysis, cx).map(|_| 0);
+            return read_own(self, name, edge, analysis, cx).map(|_| Value::default());
         }
         for function in &self.functions {
             fresh(
@@ -461,19 +508,25 @@ impl Level for Module {
                 cx.query_named::<Pass<Function>, Value>(name, function)?,
             )?;
         }
-        Ok(0)
+        Ok(Value::default())
     }
     /// It changes, removes or adds some functions, and says which.
-    fn transform(&mut self, specs: &[Spec], pass: usize, seen: u64, cx: &mut Context) -> bool {
+    fn transform(
+        &mut self,
+        specs: &[Spec],
+        pass: usize,
+        seen: u64,
+        cx: &mut Context,
+    ) -> Result<bool> {
         let seen = self
             .functions
             .iter()
             .fold(seen, |seen, function| hash((seen, function.0.value)));
         if !self.body.transform(specs, pass, seen) {
-            return false;
+            return Ok(false);
         }
         if self.functions.is_empty() {
-            return true;
+            return Ok(true);
         }
         cx.touched_no_other();
         let (choice, place) = (
@@ -502,9 +555,17 @@ impl Level for Module {
         } else if choice < 6 {
             self.functions[place].0.change(specs, pass);
             cx.touched(&self.functions[place]);
-            cx.print(format!("touched {}", self.functions[place].0.name));
+            let function = &self.functions[place];
+            cx.print(format!("touched {}", function.0.name));
+            // As an inliner does, it looks at the function again.
+            for read in specs[pass].targets(READS).filter(|_| choice == 2) {
+                let spec = &specs[read];
+                if spec.is_analysis && !spec.on_module && spec.edges.is_empty() {
+                    read_own(function, &spec.name, Edge::MayNeed, read, cx)?;
+                }
+            }
         }
-        true
+        Ok(true)
     }
 }
 
@@ -524,8 +585,8 @@ impl<U: Level> Pass<U> {
         }
     }
 
-    fn read_all(&self, unit: &U, cx: &Context) -> Result<u64> {
-        let (specs, spec, mut seen) = (&self.0, &self.0[self.1], 0);
+    fn read_all(&self, unit: &U, cx: &Context) -> Result<Value> {
+        let (specs, spec, mut seen) = (&self.0, &self.0[self.1], Value::default());
         if spec.fails > 0 && hash((self.1, unit.body().value)).is_multiple_of(spec.fails) {
             return Err("planted".into());
         }
@@ -533,7 +594,9 @@ impl<U: Level> Pass<U> {
             if specs[target].is_analysis
                 && (edge != Edge::MayNeed || unit.body().asks(specs, self.1, target))
             {
-                seen += unit.read(specs, edge, target, cx)?;
+                let value = unit.read(specs, edge, target, cx)?;
+                seen.seen += value.seen;
+                seen.parts.extend(value.parts);
             }
         }
         Ok(seen)
@@ -547,10 +610,14 @@ impl<U: Level> Analysis for Pass<U> {
         self.edges(deps);
     }
     fn run(&self, unit: &U, cx: &Scope<Self>) -> Result<Value> {
-        Ok((unit.truth(self.1), self.read_all(unit, cx)?))
+        let mut value = self.read_all(unit, cx)?;
+        value.truth = unit.truth(self.1);
+        let part = |function: &Function| (self.1, function.0.name.clone(), function.truth(self.1));
+        value.parts.extend(unit.functions().iter().map(part));
+        Ok(value)
     }
     fn same(&self, kept: &Value, fresh: &Value) -> bool {
-        kept.0 == fresh.0
+        kept.truth == fresh.truth
     }
 }
 
@@ -561,6 +628,6 @@ impl<U: Level> Transform for Pass<U> {
     }
     fn run(&self, unit: &mut U, cx: &mut Context) -> Result<bool> {
         let seen = self.read_all(unit, cx)?;
-        Ok(unit.transform(&self.0, self.1, seen, cx))
+        unit.transform(&self.0, self.1, seen.seen, cx)
     }
 }

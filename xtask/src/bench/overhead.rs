@@ -29,7 +29,7 @@ pub(super) fn run() -> Result<Vec<Row>> {
         let theirs: serde_json::Value = serde_json::from_str(&theirs)?;
         let figures = ours.lines().filter_map(|line| line.split_once(' '));
         for (index, (key, figure)) in figures.enumerate() {
-            let peer = theirs[key]
+            let peer = theirs[key.split_once('/').map_or(key, |(_, workload)| workload)]
                 .as_f64()
                 .ok_or_else(|| format!("LLVM's program gave no `{key}`"))?;
             if index == best.len() {
@@ -41,7 +41,21 @@ pub(super) fn run() -> Result<Vec<Row>> {
         }
     }
     let row = |(name, ours, peer)| Row::cost(name, ours, peer, "ns");
-    let mut rows: Vec<Row> = best.into_iter().map(row).collect();
-    rows.push(Row::geometric_mean("geometric-mean", &rows));
+    let mut rows = Vec::new();
+    for mode in ["kept", "freed"] {
+        let own = best.iter().filter(|(name, ..)| name.starts_with(mode));
+        let own = || Vec::from_iter(own.clone().cloned().map(row));
+        let mut ranked = own();
+        ranked.sort_by(|a, b| b.ratio.total_cmp(&a.ratio));
+        rows.extend(own());
+        rows.push(Row::geometric_mean(
+            format!("{mode}/geometric-mean"),
+            &ranked,
+        ));
+        rows.push(Row::geometric_mean(
+            format!("{mode}/mean-without-best"),
+            &ranked[1..],
+        ));
+    }
     Ok(rows)
 }

@@ -19,31 +19,39 @@ pub(super) struct Need {
     pub(super) lazy: bool,
 }
 
+impl Need {
+    /// Stands for `node` itself, to start a search from it.
+    pub(super) fn of(node: NodeId) -> Self {
+        let (by, lazy) = (node, false);
+        Self { node, by, lazy }
+    }
+}
+
 /// The needs that one step satisfies: one of this unit, or several of the nested units, which are
 /// then all analyses or all forms.
 pub(super) type Task = Vec<Need>;
 
 #[derive(Default)]
-pub(super) struct Survey {
-    pub(super) analyses: Vec<(Task, Wants)>,
-    /// What the surveyed step itself wants.
-    pub(super) wants: Wants,
+pub(super) struct Prerequisites {
+    pub(super) analyses: Vec<(Task, Inputs)>,
+    /// What the step itself reads.
+    pub(super) inputs: Inputs,
 }
 
 #[derive(Default)]
-pub(super) struct Wants {
-    /// Indices into [`Survey::analyses`].
+pub(super) struct Inputs {
+    /// Indices into [`Prerequisites::analyses`].
     pub(super) analyses: Vec<usize>,
     pub(super) forms: Vec<Task>,
 }
 
-impl Survey {
+impl Prerequisites {
     pub(super) fn forms(&self) -> impl Iterator<Item = &Task> {
-        let wants = self.analyses.iter().map(|(_, wants)| wants);
-        [&self.wants]
+        let inputs = self.analyses.iter().map(|(_, inputs)| inputs);
+        [&self.inputs]
             .into_iter()
-            .chain(wants)
-            .flat_map(|wants| &wants.forms)
+            .chain(inputs)
+            .flat_map(|inputs| &inputs.forms)
     }
 }
 
@@ -54,21 +62,26 @@ pub(super) fn identity(task: &[Need]) -> Vec<NodeId> {
 
 impl Planner<'_> {
     /// Follows `needs` through analyses, and stops at forms and at the slots in `given`.
-    pub(super) fn survey(&self, needs: &[Need], depth: usize, given: &Bits) -> Result<Survey> {
+    pub(super) fn prerequisites(
+        &self,
+        needs: &[Need],
+        depth: usize,
+        given: &Bits,
+    ) -> Result<Prerequisites> {
         let mut found = Found::default();
-        let wants = self.wants(needs, depth, given, &mut found);
+        let inputs = self.inputs(needs, depth, given, &mut found);
         while let Some(index) = found.unexplored.pop() {
             let needs = self.task_needs(&found.analyses[index].0, depth)?;
-            found.analyses[index].1 = self.wants(&needs, depth, given, &mut found);
+            found.analyses[index].1 = self.inputs(&needs, depth, given, &mut found);
         }
-        Ok(Survey {
+        Ok(Prerequisites {
             analyses: found.analyses,
-            wants,
+            inputs,
         })
     }
 
-    fn wants(&self, needs: &[Need], depth: usize, given: &Bits, found: &mut Found) -> Wants {
-        let (mut wants, mut results_below, mut forms_below) = (Wants::default(), vec![], vec![]);
+    fn inputs(&self, needs: &[Need], depth: usize, given: &Bits, found: &mut Found) -> Inputs {
+        let (mut inputs, mut results_below, mut forms_below) = (Inputs::default(), vec![], vec![]);
         for &need in needs {
             let (node, its_depth) = (&self.graph[need.node], self.depth_of(need.node));
             let own = its_depth == Some(depth);
@@ -76,10 +89,10 @@ impl Planner<'_> {
                 continue;
             }
             match (node.is_analysis(), own) {
-                (true, true) => wants.analyses.push(found.add(vec![need])),
+                (true, true) => inputs.analyses.push(found.add(vec![need])),
                 (true, false) => results_below.push(need),
                 _ if need.lazy || self.policy.query => {}
-                (false, true) => wants.forms.push(vec![need]),
+                (false, true) => inputs.forms.push(vec![need]),
                 (false, false) => forms_below.push(need),
             }
         }
@@ -87,13 +100,15 @@ impl Planner<'_> {
             below.sort_by_key(|need| (&self.graph[need.node].def.text, need.node, need.lazy));
             below.dedup_by_key(|need| need.node);
         }
-        wants
+        inputs
             .analyses
             .extend((!results_below.is_empty()).then(|| found.add(results_below)));
-        wants
-            .forms
-            .extend((!forms_below.is_empty()).then_some(forms_below));
-        wants
+        if self.conflict(&identity(&forms_below), depth) {
+            (inputs.forms).extend(forms_below.into_iter().map(|form| vec![form]));
+        } else if !forms_below.is_empty() {
+            inputs.forms.push(forms_below);
+        }
+        inputs
     }
 
     /// What must be valid before `task` starts.
@@ -103,7 +118,32 @@ impl Planner<'_> {
             return self.pass_needs(first.node, &[], first.lazy, depth);
         }
         let hoist_forms = self.graph[first.node].is_analysis();
-        Ok(self.needs_from_below(task.to_vec(), depth, hoist_forms))
+        let mut needs = self.needs_from_below(task.to_vec(), depth, hoist_forms);
+        if !hoist_forms {
+            needs.extend(self.setup_needs(&identity(task), depth));
+        }
+        Ok(needs)
+    }
+
+    /// The forms that `passes` need of the children, if setting them up may drop something that
+    /// those passes read of the unit at `depth`.
+    pub(super) fn setup_needs(&self, passes: &[NodeId], depth: usize) -> Vec<Need> {
+        if !self.footprint(passes, depth).needs_setup_walk() {
+            return Vec::new();
+        }
+        let edges = passes.iter().flat_map(|&by| {
+            let eager = self.graph[by]
+                .reads
+                .iter()
+                .filter(|read| read.edge.is_eager());
+            eager.map(move |read| Need {
+                by,
+                ..Need::of(read.node)
+            })
+        });
+        let mut needs = self.needs_from_below(edges.collect(), depth, true);
+        needs.retain(|need| !self.graph[need.node].flags.fleeting);
+        needs
     }
 
     /// What must be valid before the pass `id` starts. `steps` are those of its own object.
@@ -193,7 +233,7 @@ impl Planner<'_> {
 
 #[derive(Default)]
 struct Found {
-    analyses: Vec<(Task, Wants)>,
+    analyses: Vec<(Task, Inputs)>,
     indices: FxHashMap<Vec<NodeId>, usize>,
     unexplored: Vec<usize>,
 }
@@ -205,7 +245,7 @@ impl Found {
             .entry(identity(&task))
             .or_insert(self.analyses.len());
         match self.analyses.get_mut(index) {
-            None => self.analyses.push((task, Wants::default())),
+            None => self.analyses.push((task, Inputs::default())),
             // It is wanted in earnest after all, so its forms count.
             Some((known, _)) if known[0].lazy && !task[0].lazy => *known = task,
             Some(_) => return index,

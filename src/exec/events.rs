@@ -1,0 +1,473 @@
+//! The event sink of one thread: builds events, calls instruments and times the passes.
+//!
+//! The inlined methods test one flag and go on, so a run without listeners builds nothing.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::UnitState;
+use super::listeners::{Listeners, Record};
+use crate::activity::Progress;
+use crate::graph::{Graph, Node};
+use crate::unit::AnyUnit;
+use crate::{
+    Cause, Error, Event, EventKind, Instrument, Message, Result, Role, Severity, Site, UnitRef,
+};
+
+/// A [`Cause`] that is built only if an event needs it.
+#[derive(Clone, Copy)]
+pub(crate) enum LazyCause<'a> {
+    Is(&'a Cause),
+    By(fn(Arc<str>) -> Cause, &'a Arc<str>),
+}
+
+impl LazyCause<'_> {
+    pub(super) fn build(self) -> Cause {
+        match self {
+            Self::Is(cause) => cause.clone(),
+            Self::By(cause, pass) => cause(pass.clone()),
+        }
+    }
+}
+
+pub(crate) struct Events<'a> {
+    pub(super) config: Config<'a>,
+    /// Only the caller's thread has the listeners. The others fill `buffer`.
+    listeners: Option<&'a mut Listeners>,
+    pub(super) buffer: Vec<Record>,
+    /// Whether an observer, an instrument or `tracing` wants a span for each run of a pass.
+    pub(super) wants_spans: bool,
+    /// Whether that is so, or a tracker is attached.
+    wants_runs: bool,
+    /// The passes that are running, outermost first, if spans are wanted.
+    spans: Vec<Span>,
+}
+
+/// What the sinks of all threads are made from.
+#[derive(Clone, Copy)]
+pub(super) struct Config<'a> {
+    graph: &'a Graph,
+    /// Whether any observer is attached.
+    pub(super) observed: bool,
+    /// If events are timed, when the manager was made.
+    start: Option<Instant>,
+    pub(super) progress: Option<&'a Progress>,
+    thread: usize,
+}
+
+/// A pass that is running.
+struct Span {
+    event: Event,
+    text: Arc<str>,
+    /// The thread's CPU time before its instruments, and when it really started.
+    entered: Duration,
+    started: Duration,
+    /// The CPU time of the passes nested in it.
+    nested: Duration,
+    _traced: tracing::span::EnteredSpan,
+}
+
+impl<'a> Config<'a> {
+    /// The sink of the thread with this number, from 1. Only the first shows its progress.
+    pub(super) fn on_thread(self, thread: usize) -> Events<'a> {
+        let progress = self.progress.filter(|_| thread == 1);
+        let config = Self {
+            thread,
+            progress,
+            ..self
+        };
+        Events::with(config, None)
+    }
+
+    /// A sink that tells nobody anything.
+    pub(super) fn silent(self) -> Events<'a> {
+        let mut events = self.on_thread(0);
+        (
+            events.config.observed,
+            events.wants_spans,
+            events.wants_runs,
+        ) = (false, false, false);
+        events
+    }
+}
+
+impl<'a> Events<'a> {
+    /// The sink of the caller's thread.
+    pub(crate) fn new(
+        graph: &'a Graph,
+        listeners: &'a mut Listeners,
+        progress: Option<&'a Progress>,
+        start: Option<Instant>,
+    ) -> Self {
+        if let Some(progress) = progress {
+            let mut names = progress.passes.lock();
+            let new = graph.nodes().skip(names.len());
+            names.extend(new.map(|node| node.name().clone()));
+        }
+        let config = Config {
+            graph,
+            observed: !listeners.observers.is_empty(),
+            start,
+            progress,
+            thread: 0,
+        };
+        Self::with(config, Some(listeners))
+    }
+
+    fn with(config: Config<'a>, listeners: Option<&'a mut Listeners>) -> Self {
+        let has = |test: fn(&Listeners) -> bool| listeners.as_deref().is_some_and(test);
+        let wants_spans = config.observed
+            || has(|all| !all.instruments.is_empty())
+            || tracing::enabled!(tracing::Level::INFO);
+        Self {
+            config,
+            wants_spans,
+            wants_runs: wants_spans || has(|all| all.tracker.is_some()),
+            listeners,
+            buffer: Vec::new(),
+            spans: Vec::new(),
+        }
+    }
+
+    /// The unit that the next passes run on.
+    #[inline]
+    pub(crate) fn move_to(&self, state: &UnitState) {
+        if let Some(progress) = self.config.progress {
+            progress.set_unit(&state.name);
+        }
+    }
+
+    /// A pass starts. Unless this fails, [`end`](Self::end) must follow.
+    #[inline(always)]
+    pub(super) fn begin(
+        &mut self,
+        node: &Node,
+        cause: LazyCause<'_>,
+        state: &UnitState,
+        unit: &dyn AnyUnit,
+    ) -> Result<()> {
+        if let Some(progress) = self.config.progress {
+            progress.start(node.id.index());
+        }
+        match self.wants_runs {
+            true => self.report_start(node, cause, state, unit),
+            false => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn report_start(
+        &mut self,
+        node: &Node,
+        cause: LazyCause<'_>,
+        state: &UnitState,
+        unit: &dyn AnyUnit,
+    ) -> Result<()> {
+        self.track(Some((node.name(), &state.name)));
+        if !self.wants_spans {
+            return Ok(());
+        }
+        let event = self.event_of(EventKind::Run, node, state, cause);
+        self.open(event, node.def.text.clone(), unit)
+    }
+
+    /// The innermost pass of ours has succeeded. An instrument may still fail it.
+    #[inline(always)]
+    pub(super) fn end(&mut self, changed: bool, bytes: usize, unit: &dyn AnyUnit) -> Result<()> {
+        match self.wants_runs {
+            true => self.report_end(Ok(changed), bytes, unit),
+            false => Ok(()),
+        }
+    }
+
+    /// As [`end`](Self::end), for the pass `node`, which has failed. The error then names it.
+    #[cold]
+    pub(super) fn fail(&mut self, node: &Node, error: Error, unit: &dyn AnyUnit) -> Error {
+        let error = self.report_end(Err(error), 0, unit).expect_err("it failed");
+        error.in_pass(node.name(), &unit.unit_name())
+    }
+
+    #[cold]
+    fn report_end(&mut self, result: Result<bool>, bytes: usize, unit: &dyn AnyUnit) -> Result<()> {
+        self.track(None);
+        if !self.wants_spans {
+            return result.map(drop);
+        }
+        // A pass that panics leaves its foreign passes open.
+        while self.innermost().is_some_and(|event| event.foreign) {
+            self.close(Err("it never ended".into()), 0, unit).ok();
+        }
+        self.close(result, bytes, unit)
+    }
+
+    fn track(&self, place: Option<(&str, &str)>) {
+        if let Some(tracker) = self.listeners.as_ref().and_then(|all| all.tracker.as_ref()) {
+            tracker(place);
+        }
+    }
+
+    /// The `Run` event of the innermost running pass, if spans are wanted.
+    pub(super) fn innermost(&self) -> Option<&Event> {
+        self.spans.last().map(|span| &span.event)
+    }
+
+    /// Sends the `Run` event, and starts a span. Unless this fails, `close` must follow.
+    pub(super) fn open(
+        &mut self,
+        mut event: Event,
+        text: Arc<str>,
+        unit: &dyn AnyUnit,
+    ) -> Result<()> {
+        if self.config.start.is_some() && event.role == Role::Transform {
+            event.size = unit.unit_size();
+        }
+        let (pass, name, cause) = (&*event.pass, &*event.unit, &event.cause);
+        let _traced = tracing::info_span!("pass", pass, unit = name, %cause).entered();
+        self.send(event.clone());
+        let entered = self.cpu_time();
+        let mut instruments = self.instruments().iter_mut();
+        let result = instruments.try_for_each(|each| each.before(&site(&event, &text, unit)));
+        let started = self.time_after_instruments(entered);
+        self.spans.push(Span {
+            event,
+            text,
+            entered,
+            started,
+            nested: Duration::ZERO,
+            _traced,
+        });
+        result.or_else(|error| self.close(Err(error), 0, unit))
+    }
+
+    /// Ends the innermost span, with whether its pass changed the unit or why it failed.
+    pub(super) fn close(
+        &mut self,
+        mut result: Result<bool>,
+        bytes: usize,
+        unit: &dyn AnyUnit,
+    ) -> Result<()> {
+        let span = self.spans.pop().expect("a pass ends only after it starts");
+        let (ended, site) = (self.cpu_time(), site(&span.event, &span.text, unit));
+        for instrument in self.instruments().iter_mut().rev() {
+            match result {
+                Ok(changed) => result = instrument.after(&site, changed).map(|()| changed),
+                Err(_) => instrument.failed(&site),
+            }
+        }
+        let left = self.time_after_instruments(ended);
+        self.exclude(left.saturating_sub(span.entered));
+        let result = result.map_err(|error| error.in_pass(&span.event.pass, &span.event.unit));
+        self.send(Event {
+            kind: match result {
+                Ok(_) => EventKind::Finish,
+                Err(_) => EventKind::Fail,
+            },
+            changed: result == Ok(true),
+            size: match span.event.size {
+                // A foreign pass that deletes its part of a unit may end on the unit above.
+                Some(_) if unit.unit_type().name != span.event.level => None,
+                Some(_) if result == Ok(true) => unit.unit_size(),
+                unchanged => unchanged,
+            },
+            bytes,
+            cpu: ended.saturating_sub(span.started + span.nested),
+            ..span.event
+        });
+        result.map(drop)
+    }
+
+    /// See [`Instrument::nested`].
+    #[inline]
+    pub(super) fn show_nested(&mut self, unit: &mut dyn AnyUnit, ended: bool) {
+        fn show(instruments: &mut [Box<dyn Instrument>], parent: &mut dyn AnyUnit, ended: bool) {
+            let Some(link) = (parent.unit_type().link)() else {
+                return;
+            };
+            for child in link.list.list(parent) {
+                (instruments.iter_mut()).for_each(|each| each.nested(UnitRef(child), ended));
+                show(instruments, child, ended);
+            }
+        }
+        if self.wants_spans {
+            self.with_instruments(|instruments| show(instruments, unit, ended));
+        }
+    }
+
+    /// See [`Instrument::before_body`]. The pass is `foreign`, or else the innermost of ours.
+    pub(super) fn show_before_body(
+        &mut self,
+        foreign: Option<&Event>,
+        child: &dyn AnyUnit,
+    ) -> Result<()> {
+        let own = self.spans.iter().rfind(|span| !span.event.foreign);
+        let own = own.map(|span| (&span.event, &span.text));
+        let Some((event, text)) = foreign.map(|event| (event, &event.pass)).or(own) else {
+            return Ok(());
+        };
+        let (event, text) = (event.clone(), text.clone());
+        let site = site(&event, &text, child);
+        self.with_instruments(|all| all.iter_mut().try_for_each(|each| each.before_body(&site)))
+            .unwrap_or(Ok(()))
+            .map_err(|error| error.in_pass(&event.pass, &child.unit_name()))
+    }
+
+    /// Lends the instruments to `work`, if there are any. No pass is charged for the time.
+    #[cold]
+    fn with_instruments<T>(
+        &mut self,
+        work: impl FnOnce(&mut [Box<dyn Instrument>]) -> T,
+    ) -> Option<T> {
+        let start = self.is_instrumented().then(|| self.cpu_time())?;
+        let result = work(self.instruments());
+        self.exclude(self.cpu_time().saturating_sub(start));
+        Some(result)
+    }
+
+    /// Asks the gate about the pass that `event` would start. If it refuses, that is announced.
+    pub(super) fn is_skipped_by_gate(
+        &mut self,
+        event: &Event,
+        text: &str,
+        unit: &dyn AnyUnit,
+    ) -> bool {
+        let gate = self.listeners.as_mut().and_then(|all| all.gate.as_mut());
+        let Some(reason) = gate.and_then(|gate| gate(&site(event, text, unit))) else {
+            return false;
+        };
+        self.send(Event {
+            kind: EventKind::Skip,
+            cause: Cause::Gated(reason.into()),
+            ..event.clone()
+        });
+        true
+    }
+
+    pub(super) fn has_gate(&self) -> bool {
+        (self.listeners.as_ref()).is_some_and(|all| all.gate.is_some())
+    }
+
+    pub(super) fn is_instrumented(&self) -> bool {
+        (self.listeners.as_ref()).is_some_and(|all| !all.instruments.is_empty())
+    }
+
+    /// Sends an event about `node`, if there is an observer.
+    #[inline(always)]
+    pub(super) fn announce(
+        &mut self,
+        kind: EventKind,
+        node: &Node,
+        state: &UnitState,
+        cause: LazyCause<'_>,
+        bytes: usize,
+    ) {
+        if self.config.observed {
+            let event = self.event_of(kind, node, state, cause);
+            self.send(Event { bytes, ..event });
+        }
+    }
+
+    #[cold]
+    pub(super) fn event_of(
+        &self,
+        kind: EventKind,
+        node: &Node,
+        state: &UnitState,
+        cause: LazyCause<'_>,
+    ) -> Event {
+        self.event(
+            kind,
+            node.name().clone(),
+            node.def.role,
+            state,
+            cause.build(),
+        )
+    }
+
+    /// An event that is yet to be sent.
+    pub(super) fn event(
+        &self,
+        kind: EventKind,
+        pass: Arc<str>,
+        role: Role,
+        state: &UnitState,
+        cause: Cause,
+    ) -> Event {
+        Event {
+            kind,
+            pass,
+            role,
+            unit: state.name.clone(),
+            level: self.config.graph[state.kind].unit.name,
+            cause,
+            foreign: false,
+            changed: false,
+            bytes: 0,
+            size: None,
+            time: Duration::ZERO,
+            cpu: Duration::ZERO,
+            thread: self.config.thread,
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn send(&mut self, mut event: Event) {
+        if self.config.observed {
+            event.time = self.config.start.map_or(Duration::ZERO, |at| at.elapsed());
+            self.deliver(Record::Event(event));
+        }
+    }
+
+    /// Warns about the pass `node`, unless the same has been said of it before.
+    pub(super) fn warn_once(&mut self, node: &Node, state: &UnitState, text: String) {
+        let key = format!("{}: {text}", node.name());
+        let message = Message::Diagnostic {
+            severity: Severity::Warning,
+            pass: node.name().clone(),
+            unit: state.name.clone(),
+            text,
+        };
+        self.deliver(Record::Once(key, message));
+    }
+
+    pub(super) fn deliver(&mut self, record: Record) {
+        match &mut self.listeners {
+            Some(listeners) => listeners.deliver(record),
+            None => self.buffer.push(record),
+        }
+    }
+
+    fn instruments(&mut self) -> &mut [Box<dyn Instrument>] {
+        (self.listeners.as_mut()).map_or(&mut [], |all| &mut all.instruments)
+    }
+
+    /// Leaves `time` out of the innermost pass's own.
+    fn exclude(&mut self, time: Duration) {
+        if let Some(outer) = self.spans.last_mut() {
+            outer.nested += time;
+        }
+    }
+
+    /// Without instruments it is still `before`, and the clock need not be read again.
+    fn time_after_instruments(&self, before: Duration) -> Duration {
+        match self.is_instrumented() {
+            true => self.cpu_time(),
+            false => before,
+        }
+    }
+
+    fn cpu_time(&self) -> Duration {
+        let now = |_| cpu_time::ThreadTime::now().as_duration();
+        self.config.start.map_or(Duration::ZERO, now)
+    }
+}
+
+fn site<'a>(event: &'a Event, text: &'a str, unit: &'a dyn AnyUnit) -> Site<'a> {
+    Site {
+        pass: &event.pass,
+        text,
+        role: event.role,
+        cause: &event.cause,
+        foreign: event.foreign,
+        unit: UnitRef(unit),
+    }
+}

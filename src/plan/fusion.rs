@@ -1,0 +1,123 @@
+//! Decides which passes over nested units may share a walk.
+//!
+//! A parent's results cannot be computed again while its children are being visited. So a walk must
+//! end wherever a later pass needs a result or form of the parent that an earlier one may drop.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
+use super::Planner;
+use crate::bits::{Bits, Mask};
+use crate::graph::{KindId, NodeId};
+use crate::{Edge, Role};
+
+/// What passes over nested units, with their prerequisites, do to one unit above them.
+#[derive(Clone)]
+pub(super) struct Footprint {
+    /// The slots of that unit that they read.
+    reads: Bits,
+    /// The slots that stay valid whatever they change.
+    keeps: Mask,
+    /// The slots that stay valid whatever their prerequisites change.
+    setup_keeps: Mask,
+}
+
+/// The footprint of each pass on each kind of unit, once it is known.
+pub(super) type Footprints = RefCell<FxHashMap<(KindId, NodeId), Footprint>>;
+
+impl Default for Footprint {
+    fn default() -> Self {
+        Self {
+            reads: Bits::default(),
+            keeps: Mask::all(),
+            setup_keeps: Mask::all(),
+        }
+    }
+}
+
+impl Footprint {
+    pub(super) fn add(&mut self, other: &Self) {
+        self.reads.union_with(&other.reads);
+        self.keeps.intersect_with(&other.keeps);
+        self.setup_keeps.intersect_with(&other.setup_keeps);
+    }
+
+    /// Whether these passes may drop something that `later` reads.
+    pub(super) fn breaks(&self, later: &Self) -> bool {
+        later.reads.next_outside(&self.keeps, 0).is_some()
+    }
+
+    /// Whether their own prerequisites may drop something that they read. The forms that they
+    /// need are then set up by a walk of their own.
+    pub(super) fn needs_setup_walk(&self) -> bool {
+        self.reads.next_outside(&self.setup_keeps, 0).is_some()
+    }
+}
+
+impl Planner<'_> {
+    /// The footprint of `nodes` on the unit at `depth`. Those that are not below it have none.
+    pub(super) fn footprint(&self, nodes: &[NodeId], depth: usize) -> Footprint {
+        let (kind, mut total) = (self.chain[depth], Footprint::default());
+        if self.graph[kind].read_from_below.is_empty() {
+            return total;
+        }
+        let is_below = |node: &NodeId| self.depth_of(*node) > Some(depth);
+        let known = &mut *self.footprints.borrow_mut();
+        // A pass stays on the stack until its successors are known. Chains can be very deep.
+        let mut stack: Vec<NodeId> = nodes.iter().copied().filter(is_below).collect();
+        while let Some(&node) = stack.last() {
+            let (waiting, successors) = (stack.len(), self.graph.successors(node));
+            let successors = successors.map(|(_, next)| next).filter(is_below);
+            stack.extend(successors.filter(|&next| !known.contains_key(&(kind, next))));
+            if stack.len() == waiting {
+                let footprint = self.footprint_of(node, kind, known);
+                known.insert((kind, node), footprint);
+                stack.pop();
+            }
+        }
+        let footprints = nodes.iter().filter_map(|&node| known.get(&(kind, node)));
+        footprints.for_each(|footprint| total.add(footprint));
+        total
+    }
+
+    /// Whether one of `nodes` may drop something of the unit at `depth` that another reads.
+    pub(super) fn conflict(&self, nodes: &[NodeId], depth: usize) -> bool {
+        let mut earlier = Footprint::default();
+        nodes.iter().any(|&node| {
+            let next = self.footprint(&[node], depth);
+            let conflicts = earlier.breaks(&next) || next.breaks(&earlier);
+            earlier.add(&next);
+            conflicts
+        })
+    }
+
+    fn footprint_of(
+        &self,
+        node: NodeId,
+        kind: KindId,
+        known: &FxHashMap<(KindId, NodeId), Footprint>,
+    ) -> Footprint {
+        let (graph, mut footprint) = (self.graph, Footprint::default());
+        if graph[node].def.role == Role::Transform {
+            let keeps = graph.surely_preserved(&graph[node], kind, &[]);
+            footprint.keeps = graph.without_orphans(keeps, kind);
+        }
+        for (edge, next) in graph.successors(node) {
+            match (known.get(&(kind, next)), edge) {
+                (None, _) if graph[next].kind == kind => {
+                    _ = footprint.reads.insert(graph[next].slot)
+                }
+                (None, _) => {}
+                // Asking for a result runs no transform.
+                (Some(next), Edge::MayNeed) => footprint.reads.union_with(&next.reads),
+                (Some(next), Edge::Contains) => footprint.add(next),
+                (Some(next), _) => {
+                    footprint.add(next);
+                    footprint.setup_keeps.intersect_with(&next.keeps);
+                }
+            }
+        }
+        footprint
+    }
+}
