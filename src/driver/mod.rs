@@ -4,10 +4,11 @@
 //
 // 1. the process and its files: `options`, `input`, `output`, `console`, `progress`, `signals`;
 // 2. what to run: `delegate`, `family`, `request`;
-// 3. the tools: `settings`, `control`, `watch`, `reproducer`, `draw`;
+// 3. the tools: `bisection`, `settings`, `control`, `watch`, `reproducer`, `draw`;
 // 4. `session`, which runs one pipeline with all the tools;
 // 5. the program: `Driver` below, `cli`, `commands` and `dispatch`.
 
+mod bisection;
 pub(crate) mod built_in;
 mod cache;
 mod cli;

@@ -51,6 +51,16 @@ impl Options {
         flags.flat_map(|flag| self.written(flag)).collect()
     }
 
+    /// The name of a flag that is on the command line, other than the one whose id is `expected`.
+    pub(super) fn first_typed_besides(&self, expected: &str) -> Option<String> {
+        let is_typed = |id: &&str| self.0.value_source(id) == Some(ValueSource::CommandLine);
+        // The values of a group of flags are the ids of its members.
+        let is_group = |id: &&str| self.0.try_get_one::<clap::Id>(id).is_ok();
+        let mut ids = self.0.ids().map(clap::Id::as_str);
+        let id = ids.find(|id| *id != expected && is_typed(id) && !is_group(id))?;
+        Some(id.replace('_', "-"))
+    }
+
     /// The arguments that give `flag` the values that it has here, from any folder.
     pub(super) fn written(&self, flag: &Arg) -> Vec<String> {
         let id = flag.get_id().as_str();

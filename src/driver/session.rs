@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::rc::Rc;
 
+use super::bisection::Membership;
 use super::console::{self, Printing};
 use super::control::{self, Controls};
 use super::family::Family;
@@ -34,6 +35,8 @@ pub struct Tools {
     pub(super) reproducer: reproducer::Flags,
     #[command(flatten)]
     pub(super) watch: watch::Flags,
+    #[arg(skip)]
+    bisection: Option<Membership>,
 }
 
 impl Tools {
@@ -41,6 +44,15 @@ impl Tools {
     /// them here, so that each session has files of its own.
     pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         self.watch.files_mut().chain(self.reproducer.file_mut())
+    }
+
+    /// If `bisect` has started the build that this process is part of, takes the limit that it has
+    /// set for the job that makes `product`. A link's steps are numbered after all others.
+    pub fn join_bisection(&mut self, product: &Path, is_link: bool) -> Result<()> {
+        if let Some((membership, limit)) = Membership::find(product, is_link)? {
+            (self.bisection, self.controls.pass_limit) = (Some(membership), Some(limit));
+        }
+        Ok(())
     }
 
     /// Refuses files of the tools that cannot be written, or that would replace each other or one
@@ -181,9 +193,14 @@ impl<'a> Session<'a> {
     ) -> Result<(M, Option<Vec<u8>>)> {
         // A crash never returns here, so both ways out must be able to reach the watchers.
         let watchers = RefCell::new(None::<Watchers>);
-        let finish_watching = |error: Option<&Error>| match watchers.try_borrow_mut() {
-            Ok(mut watchers) => watchers.take().map_or(Ok(()), |all| all.finish(error)),
-            Err(_) => Ok(()),
+        let finish_watching = |error: Option<&Error>| {
+            if let Some(bisection) = &self.tools.bisection {
+                bisection.report(self.controls.steps(), self.controls.last_step());
+            }
+            match watchers.try_borrow_mut() {
+                Ok(mut watchers) => watchers.take().map_or(Ok(()), |all| all.finish(error)),
+                Err(_) => Ok(()),
+            }
         };
         let work = || {
             let mut manager = open()?;

@@ -2,6 +2,8 @@
 
 mod support;
 
+#[cfg(feature = "llvm")]
+mod cc;
 mod gcc;
 mod leap;
 #[cfg(feature = "llvm")]

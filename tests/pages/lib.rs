@@ -3,6 +3,8 @@
 
 #[doc = include_str!("../../include-docs/llvm.md")]
 pub mod llvm {}
+#[doc = include_str!("../../include-docs/cc.md")]
+pub mod cc {}
 #[doc = include_str!("../../include-docs/leap.md")]
 pub mod leap {}
 #[doc = include_str!("../../include-docs/shuffler.md")]

@@ -13,16 +13,18 @@ fn main() -> ExitCode {
 
 #[cfg(feature = "llvm")]
 fn main() -> ExitCode {
-    use passdag::driver::Driver;
+    use passdag::driver::{Options, guard};
     use passdag_cc::Library;
 
     static LIBRARY: Option<&[u8]> = passdag_embed::shared_library!(passdag_cli);
     let bytes = LIBRARY.unwrap_or_default();
     let library = Library::adopt(bytes);
     if std::env::args_os().nth(1).is_some_and(|word| word == "cc") {
-        let driver = Driver::new("passdag").version(env!("CARGO_PKG_VERSION"));
-        let driver = driver.subcommand(passdag_cc::command(), passdag_cc::run);
-        return driver.main();
+        // The whole program is loaded only to print help, or to explain a mistake in the flags.
+        let parsed = Options::from_arguments(passdag_cc::command(), std::env::args_os().skip(1));
+        if let Ok(options) = parsed {
+            return guard(|| passdag_cc::run(&options));
+        }
     }
     match library.load(c"passdag_cli_main") {
         // SAFETY: `exports.rs` gives the function this type, and the bytes are a constant.

@@ -56,6 +56,18 @@ extern "C" [[noreturn]] void passdag_abandon_host() {
 
 namespace takeover {
 
+std::atomic<bool> AbortsOnFatalError;
+
+// An abort lets a crash handler name the pass. LLVM cannot give the host's handler back, so later
+// errors are reported in the words and with the status that clang would use.
+void onFatalError(void *, const char *Reason, bool IsCrash) {
+  errs() << "fatal error: error in backend: " << Reason << "\n";
+  if (AbortsOnFatalError)
+    abort();
+  sys::RunInterruptHandlers();
+  sys::Process::Exit(IsCrash ? 70 : 1);
+}
+
 // Gives the host its crash handlers back when it goes out of scope.
 class SavedCrashHandlers {
 public:
@@ -91,12 +103,18 @@ struct HostedPassManager : PassInfoMixin<HostedPassManager> {
     if (!Succeeded)
       passdag_abandon_host();
     T->HasRun = true;
+    AbortsOnFatalError = false;
     // The session has invalidated the host's results after each pass.
     return PreservedAnalyses::all();
   }
 
   void printPipeline(raw_ostream &Out, function_ref<StringRef(StringRef)> Names) {
-    T->Passes.printPipeline(Out, Names);
+    // The host prints its own tail.
+    ListSeparator Comma(",");
+    for (auto &Pass : drop_end(T->Passes.Passes, std::min(T->Tail.size(), T->Passes.Passes.size()))) {
+      Out << Comma;
+      Pass->printPipeline(Out, Names);
+    }
   }
 };
 
@@ -340,6 +358,10 @@ extern "C" void passdag_offer_host_passes(Session *S, Takeover *T) {
   PassBuilder &Ours = *S->Builder, &Host = *T->Host;
   // Only the host's own pipeline may instrument, or a second `default<O2>` would do it again.
   Ours.PGOOpt.reset();
+  // The first name of a class wins, and LLVM's own first name for this one is `ctx-instr-gen`.
+  S->Callbacks.addClassToPassName("PGOInstrumentationGen", "pgo-instr-gen");
+  for (const auto &[ClassName, Name] : Host.getPassInstrumentationCallbacks()->ClassToPassName)
+    S->Callbacks.addClassToPassName(ClassName, Name);
   Ours.ModulePipelineParsingCallbacks = Host.ModulePipelineParsingCallbacks;
   Ours.CGSCCPipelineParsingCallbacks = Host.CGSCCPipelineParsingCallbacks;
   Ours.FunctionPipelineParsingCallbacks = Host.FunctionPipelineParsingCallbacks;
@@ -355,6 +377,12 @@ extern "C" void passdag_offer_host_passes(Session *S, Takeover *T) {
         Passes.printPipeline(Out, [&](StringRef ClassName) { return S->passName(ClassName); });
         return true;
       });
+}
+
+extern "C" void passdag_catch_fatal_errors() {
+  takeover::AbortsOnFatalError = true;
+  remove_fatal_error_handler();
+  install_fatal_error_handler(takeover::onFatalError);
 }
 
 extern "C" Text passdag_host_part_text(Takeover *T) { return Text::of(T->Printed); }

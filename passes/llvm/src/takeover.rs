@@ -3,6 +3,8 @@
 //! A pass plugin gives [`join`] to the host. The host builds its pipeline as always, and then
 //! calls a [`Successor`] in place of running it. Code generation stays the host's.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use passdag::{Context, Definition, Deps, Element, Pipeline, Result, Transform};
 
 use crate::ir::Module;
@@ -17,6 +19,9 @@ const LEVELS: [&str; 6] = ["O0", "O1", "O2", "O3", "Os", "Oz"];
 pub enum Choice<'a> {
     /// The host's own.
     Own,
+    /// The same, for a manager with no tool attached. The passes leave out the edges that only
+    /// graphs and reports show, so they are quicker to plan.
+    OwnUnwatched,
     /// These in place of the host's optimizations. What the host's flags ask for besides still
     /// runs, such as sanitizers and profiles, and so do the passes that read a link's summary.
     ///
@@ -46,8 +51,11 @@ impl Job {
         }
         let mut passes = Passes::default();
         let (asked, after) = match choice {
-            Choice::Own => {
-                passes.add_part(self, module, "own")?;
+            Choice::Own | Choice::OwnUnwatched => {
+                let (recipe, text) = self.part(module, "own")?;
+                let is_unwatched = matches!(choice, Choice::OwnUnwatched);
+                recipe.is_unwatched.store(is_unwatched, Relaxed);
+                passes.push(steps::of_recipe(&recipe), &text);
                 return Ok(passes);
             }
             Choice::Instead(asked) => (asked, "after"),

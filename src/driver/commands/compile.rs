@@ -43,7 +43,10 @@ pub(super) fn compile(
     options: &Options,
     given: Option<Input>,
 ) -> Result<ExitCode> {
-    let flags: Flags = options.parse()?;
+    let mut flags: Flags = options.parse()?;
+    if let Some(product) = &flags.output {
+        flags.tools.join_bisection(product, false)?;
+    }
     let output = flags.output.as_deref();
     let Some(path) = &flags.input else {
         let (request, planner) =

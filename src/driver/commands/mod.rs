@@ -1,6 +1,7 @@
 //! The driver's own commands, one in each file.
 
 mod bisect;
+mod bisect_build;
 pub(super) mod compile;
 mod completions;
 mod graph;
@@ -18,7 +19,7 @@ pub(super) const ALL: &[BuiltIn] = &[
     BuiltIn { name: "list", flags: list::Flags::augment_args, run: list::main, plans: true },
     BuiltIn { name: "graph", flags: graph::Flags::augment_args, run: graph::main, plans: true },
     BuiltIn { name: "why", flags: why::Flags::augment_args, run: why::main, plans: true },
-    BuiltIn { name: "bisect", flags: bisect::Flags::augment_args, run: bisect::main, plans: true },
+    BuiltIn { name: "bisect", flags: bisect_build::flags, run: bisect_build::main, plans: true },
     BuiltIn { name: "replay", flags: replay::Flags::augment_args, run: replay::main, plans: false },
     BuiltIn { name: "completions", flags: completions::Flags::augment_args, run: completions::main, plans: false },
 ];

@@ -34,13 +34,24 @@ impl Successor for Plugin {
     }
 }
 
-fn run(job: &Job, mut module: Module) -> Result<ExitCode> {
+fn run(job: &Job, module: Module) -> Result<ExitCode> {
     let handover = Handover::receive()?;
     if handover.purpose == Purpose::Trial {
         return Ok(ExitCode::SUCCESS);
     }
     forget_plugin(job, &handover);
-    let product = product(job, &handover);
+    if handover.purpose != Purpose::Build || !handover.given.is_empty() {
+        return run_with_tools(job, module, &handover);
+    }
+    // With no flag of ours, a crash is clang's own, and clang reports it as it always does.
+    let passes = job.passes(&module, Choice::OwnUnwatched)?;
+    let mut manager = Manager::new(module);
+    manager.run(passes.pipeline)?;
+    manager.finish().map(|()| ExitCode::SUCCESS)
+}
+
+fn run_with_tools(job: &Job, mut module: Module, handover: &Handover) -> Result<ExitCode> {
+    let product = product(job, handover);
     let command = passdag_cc::flags(clap::Command::new("cc"));
     let words = ["cc"]
         .into_iter()
@@ -50,6 +61,8 @@ fn run(job: &Job, mut module: Module) -> Result<ExitCode> {
     for file in tools.files_mut() {
         *file = handover.side_file(file, &product);
     }
+    tools.join_bisection(&product, job.stage() == Stage::Link)?;
+    job.catch_fatal_errors();
 
     let asked = Element::parse(&flags.passes.join(","))?;
     let choice = match handover.purpose {

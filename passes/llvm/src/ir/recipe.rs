@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::error::Error;
 use super::ffi::{self, NodeKind, Outcome, Text};
@@ -20,6 +21,9 @@ use super::session::{Objects, Session};
 pub struct Recipe {
     text: String,
     nodes: Vec<Node>,
+    /// Whether no tool will look at these passes, and each runs once. They then declare only what
+    /// decides the output, which halves the time to plan them.
+    pub is_unwatched: AtomicBool,
 }
 
 /// One pass or walk of a [`Recipe`].
@@ -43,6 +47,7 @@ impl Recipe {
         let recipe = Arc::new(Self {
             text: text.to_owned(),
             nodes: objects.nodes(),
+            is_unwatched: AtomicBool::new(false),
         });
         module.session.keep(&recipe, objects);
         Ok(recipe)

@@ -74,6 +74,7 @@ unsafe extern "C" {
     fn passdag_set_host_code_level(takeover: *mut c_void, level: c_int);
     fn passdag_forget_words(takeover: *mut c_void, module: LLVMModuleRef, words: Text);
     fn passdag_snapshot_host(module: LLVMModuleRef, out: Sink);
+    safe fn passdag_catch_fatal_errors();
     fn passdag_abandon_host() -> !;
 }
 
@@ -165,6 +166,12 @@ impl Job {
     pub fn snapshot(&self) -> Vec<u8> {
         // SAFETY: the module is alive.
         ffi::collect_bytes(|out| unsafe { passdag_snapshot_host(self.module, out) }).1
+    }
+
+    /// Turns a fatal error of LLVM during this job into an abort, which a handler of crashes can
+    /// blame on its pass. Otherwise the host ends the process at once.
+    pub fn catch_fatal_errors(&self) {
+        passdag_catch_fatal_errors();
     }
 
     /// Ends the host as a failed [`Successor::run`] does, from a handler of a crash.

@@ -40,7 +40,7 @@ const OBSERVERS: &[&str] = &[
     "view-",
 ];
 
-/// The edges of the pass `name`.
+/// The edges of the pass `name` that decide what runs.
 pub fn declare(name: &str, deps: &mut Deps) {
     for (_, needed) in NEEDS.iter().filter(|(pass, _)| *pass == name) {
         deps.named(Edge::Needs, needed);
@@ -55,7 +55,6 @@ pub fn declare(name: &str, deps: &mut Deps) {
             .named(Edge::Preserves, "loop-simplify"),
         _ => deps,
     };
-    declare_observed(name, deps);
 }
 
 /// The forms that every loop pass takes for granted.

@@ -1,6 +1,7 @@
 //! One of LLVM's pass objects as a pass of ours.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use passdag::{
     Analysis, Context, Definition, Deps, Error, ErrorKind, Pipeline, Result, Scope, Transform,
@@ -96,7 +97,11 @@ impl Object {
         if nodes[self.only_child.unwrap_or(self.index)].required {
             deps.required();
         }
+        if self.recipe.is_unwatched.load(Relaxed) {
+            return;
+        }
 
+        edges::declare_observed(&self.name, deps);
         let mut is_pure = match self.kind() {
             NodeKind::Loops | NodeKind::CallGraph => true,
             _ => edges::is_pure(&self.name),
