@@ -2,13 +2,12 @@
 
 use crate::{Sandbox, assert_contains};
 
-/// The command that a complaint ends in.
+/// The command that a complaint offers.
 fn replay_command(complaint: &str) -> &str {
-    complaint
-        .split("run: ")
-        .nth(1)
-        .unwrap_or_else(|| panic!("{complaint}"))
-        .trim()
+    let mut commands = complaint
+        .lines()
+        .filter_map(|line| line.split("run: ").nth(1));
+    commands.next().unwrap_or_else(|| panic!("{complaint}"))
 }
 
 #[test]
@@ -122,6 +121,22 @@ fn a_reproducer_that_cannot_be_written_hides_no_fault() {
             .fails(1);
         assert_contains(&complaint, "pass `bad-end`");
         assert_contains(&complaint, "cannot write");
+    }
+}
+
+/// A limit on the size of files stands for the full disk.
+#[test]
+fn a_full_disk_leaves_no_part_of_a_reproducer() {
+    let sandbox = Sandbox::with_inputs();
+    sandbox.write("old", "as it was");
+    let before = sandbox.files();
+    for end in ["error", "abort"] {
+        for place in ["", "--reproducer new", "--reproducer old"] {
+            let line = format!("ulimit -f 0; $B series.b -p 'bad-end<{end}>' {place}");
+            assert_contains(&sandbox.sh(&line).fails(1), "cannot write");
+            assert_eq!(sandbox.files(), before, "{line}");
+            assert_eq!(sandbox.read("old"), "as it was");
+        }
     }
 }
 

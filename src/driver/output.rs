@@ -98,7 +98,7 @@ pub(super) fn cannot_write(path: &Path, error: &io::Error) -> Error {
 }
 
 /// The regular file, old or new, that `path` leads to.
-fn replaceable(path: &Path) -> Option<PathBuf> {
+pub(super) fn replaceable(path: &Path) -> Option<PathBuf> {
     if path == "-" || fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         return None;
     }

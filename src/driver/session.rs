@@ -4,7 +4,7 @@
 //! inside another program, such as a compiler that has loaded a plugin.
 
 use std::borrow::BorrowMut;
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::rc::Rc;
@@ -20,6 +20,7 @@ use super::progress::Progress;
 use super::reproducer::{self, Program, Recorder, Subject};
 use super::request::Request;
 use super::settings::Settings;
+use super::signals::write_error;
 use super::watch::{self, Watchers};
 use crate::{Element, Error, Manager, Pipeline, Result};
 
@@ -88,6 +89,8 @@ pub struct Session<'a> {
     printing: Printing,
     shows_progress: bool,
     after_crash: Option<&'a dyn Fn()>,
+    /// What a failure adds under `--shuffle`. A crash could not work it out any more.
+    order_note: OnceCell<String>,
 }
 
 impl<'a> Session<'a> {
@@ -125,6 +128,7 @@ impl<'a> Session<'a> {
             printing: Printing::ToError,
             shows_progress: false,
             after_crash: None,
+            order_note: OnceCell::new(),
         })
     }
 
@@ -209,6 +213,7 @@ impl<'a> Session<'a> {
         };
         let ran = match &self.recorder {
             Some(recorder) => recorder.guard(work, |crash| {
+                write_error(self.order_note.get().map_or("", |note| note));
                 finish_watching(Some(crash)).ok();
                 self.after_crash.inspect(|last| last());
             }),
@@ -242,6 +247,9 @@ impl<'a> Session<'a> {
                 recorder.front_end_is_done();
             }
             self.controls.start(manager)?;
+            if let Some(note) = self.tools.settings.order_note(manager, &self.pipeline) {
+                self.order_note.set(note).ok();
+            }
             if let Some(watchers) = &mut *watchers.borrow_mut() {
                 watchers.plan(manager, &self.pipeline);
             }
@@ -253,9 +261,11 @@ impl<'a> Session<'a> {
     /// Prints the error of a run, writes a reproducer if the error is a pass's fault, and gives the
     /// exit status that the error calls for.
     pub fn complain(&self, error: &Error) -> ExitCode {
-        match &self.recorder {
+        let status = match &self.recorder {
             Some(recorder) => recorder.complain(error),
             None => console::complain(error),
-        }
+        };
+        console::say(self.order_note.get().map_or("", |note| note));
+        status
     }
 }

@@ -1,6 +1,6 @@
 //! The flags that say how the manager runs.
 
-use crate::{Manager, Result, Skipping};
+use crate::{Manager, Pipeline, PlannedStep, Result, Role, Skipping};
 
 #[derive(Clone, clap::Args)]
 pub(super) struct Settings {
@@ -35,4 +35,25 @@ impl Settings {
         manager.set_checking(self.verify_preserved);
         Ok(())
     }
+
+    /// Under `--shuffle`, the note that tells in which order `manager` will run `pipeline`.
+    pub(super) fn order_note(&self, manager: &mut Manager, pipeline: &Pipeline) -> Option<String> {
+        let seed = self.shuffle?;
+        let order = transforms_in(&manager.plan(pipeline).ok()?.steps);
+        Some(format!("note: --shuffle {seed} gave the order {order}\n"))
+    }
+}
+
+/// Unlike a plan's own text, this shows prerequisites and the insides of composite passes, which
+/// are shuffled too.
+fn transforms_in(steps: &[PlannedStep]) -> String {
+    let texts = steps.iter().filter_map(|step| {
+        let body = transforms_in(&step.body);
+        match step.role {
+            _ if !body.is_empty() => Some(format!("{}({body})", step.name)),
+            None | Some(Role::Analysis) => None,
+            Some(_) => Some(step.text.to_string()),
+        }
+    });
+    Vec::from_iter(texts).join(",")
 }

@@ -1,6 +1,7 @@
 //! One file that holds all that it takes to see a failure, a panic or a crash again.
 
 pub(super) mod arguments;
+mod destination;
 pub(super) mod format;
 mod record;
 

@@ -1,18 +1,17 @@
 //! Writes a reproducer. All that a crash needs for it is made ready before the run.
 
 use std::cell::Cell;
-use std::ffi::{CString, OsString};
+use std::ffi::OsString;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::os::fd::FromRawFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::arguments::{first_risky, recorded_flags};
+use super::destination::Destination;
 use super::format::{self, Fault};
 use crate::driver::console::{self, Printing, say};
 use crate::driver::family::Family;
@@ -74,7 +73,7 @@ pub(in crate::driver) struct Recorder<'a> {
 /// A reproducer that lacks only its fault.
 struct Draft {
     path: PathBuf,
-    c_path: CString,
+    destination: Destination,
     /// What tells the user of it.
     note: String,
     program: String,
@@ -149,7 +148,7 @@ impl Flags {
             shlex::try_join(words.iter().map(String::as_str).chain(trust)).map_err(Error::new)?;
         Ok(Draft {
             note: format!("note: wrote a reproducer; to see this again, run: {command}\n"),
-            c_path: CString::new(path.as_os_str().as_bytes()).map_err(Error::new)?,
+            destination: Destination::new(&path).map_err(Error::new)?,
             setting: format::setting(&program, &arguments, &input.name, &input.kind),
             input: Input {
                 path: input.path.clone(),
@@ -281,19 +280,12 @@ impl Recorder<'_> {
 impl Draft {
     /// It allocates nothing and takes no lock.
     fn write(&self, fault: Fault<'_>) -> io::Result<()> {
-        let how = libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC | libc::O_CLOEXEC;
-        // SAFETY: The path is a C string, and nothing else owns a descriptor that was just opened.
-        let mut out = unsafe {
-            // The temporary folder is open to all, and the input may not be.
-            match libc::open(self.c_path.as_ptr(), how, 0o600) {
-                -1 => return Err(io::Error::last_os_error()),
-                descriptor => File::from_raw_fd(descriptor),
-            }
-        };
-        format::write_fault(&mut out, fault)?;
-        out.write_all(self.setting.as_bytes())?;
-        out.write_all(&self.input.bytes)?;
-        self.copy_file(&mut out)
+        self.destination.write(|out| {
+            format::write_fault(out, fault)?;
+            out.write_all(self.setting.as_bytes())?;
+            out.write_all(&self.input.bytes)?;
+            self.copy_file(out)
+        })
     }
 
     fn copy_file(&self, out: &mut impl Write) -> io::Result<()> {

@@ -219,3 +219,20 @@ fn a_bare_call_graph_pass_can_be_disabled_without_a_warning() {
     assert_eq!(ran.stderr, "");
     assert!(ran.ok() == ours(&sandbox, "varied.bc"));
 }
+
+#[test]
+fn a_failure_under_shuffle_tells_the_order() {
+    let sandbox = varied();
+    let mut orders = std::collections::BTreeSet::new();
+    for seed in 0..3 {
+        for end in ["trigger-crash-function", "trigger-verifier-error"] {
+            let passes = format!("function(sroa,gvn,dse,adce),function({end})");
+            let run = format!("varied.bc -p {passes} --shuffle {seed} --verify-after all");
+            let planned = ours(&sandbox, &format!("{run} --print-pipeline"));
+            let note = format!("note: --shuffle {seed} gave the order {}", planned.trim());
+            assert_contains(&sandbox.passdag(&words(&run)).fails(1), &note);
+            orders.insert(planned);
+        }
+    }
+    assert!(orders.len() > 2);
+}
