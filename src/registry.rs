@@ -204,9 +204,12 @@ pub(crate) fn registrations() -> impl Iterator<Item = &'static Registration> {
 
 /// The providers in order of name, since link order must decide nothing.
 pub(crate) fn providers() -> impl Iterator<Item = &'static dyn Provider> {
-    let mut entries: Vec<_> = inventory::iter::<ProviderEntry>.into_iter().collect();
-    entries.sort_by_key(|entry| entry.name);
-    entries.into_iter().map(|entry| entry.provider)
+    static ENTRIES: LazyLock<Vec<&ProviderEntry>> = LazyLock::new(|| {
+        let mut entries = Vec::from_iter(inventory::iter::<ProviderEntry>);
+        entries.sort_by_key(|entry| entry.name);
+        entries
+    });
+    ENTRIES.iter().map(|entry| entry.provider)
 }
 
 /// Whether a registered or provided pass, or a set that a registered pass is in, has this name.

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use rustc_hash::FxHashSet;
+
 use super::error::usage;
 use super::family::{self, Family, Form};
 use super::input::{as_text, read_file};
@@ -9,6 +11,8 @@ use super::options::Options;
 use crate::{Element, Error, ErrorKind, Manager, Pipeline, Result};
 
 const MAX_LIST: u64 = 16 << 20;
+/// From this many passes on, planning a list twice takes noticeable time.
+const LONG_LIST: usize = 100;
 
 // The flags that choose a family, passes and a form.
 #[derive(Clone, clap::Args)]
@@ -162,10 +166,34 @@ impl<'d> Request<'d> {
 
     /// Those of `-p`, and then the form's. `-p` may name a back end to give it parameters.
     pub(super) fn pipeline(&self) -> Result<Pipeline> {
+        self.with_writers(&self.passes)
+    }
+
+    fn with_writers(&self, passes: &[Element]) -> Result<Pipeline> {
         let mut writers = self.writers()?;
-        let asked = flattened(&self.passes);
+        let asked = flattened(passes);
         writers.retain(|writer| !asked.iter().any(|pass| names(pass, writer)));
-        Ok(self.passes.iter().cloned().chain(writers).collect())
+        Ok(passes.iter().cloned().chain(writers).collect())
+    }
+
+    /// Refuses a mistake in the passes before the input is read.
+    ///
+    /// Of a long list, only each pass's first mention is tried. The run plans the whole list, and
+    /// so finds a mistake in its order before any of it runs.
+    pub(super) fn check(&self, planner: &mut Manager) -> Result<()> {
+        if self.passes.len() > LONG_LIST {
+            let mut seen = FxHashSet::default();
+            let firsts = self.passes.iter().filter(|pass| {
+                let group = pass.nested().map(|_| pass.to_string());
+                seen.insert((pass.name(), pass.params(), group))
+            });
+            let shortened = self.with_writers(&Vec::from_iter(firsts.cloned()))?;
+            // A failure proves nothing, since a later mention may provide what a pass requires.
+            if planner.plan(shortened).is_ok() {
+                return Ok(());
+            }
+        }
+        planner.plan(self.pipeline()?).map(drop)
     }
 
     /// What the passes emitted, or else the IR's own text.
@@ -187,7 +215,7 @@ impl<'d> Request<'d> {
 
 /// `elements`, and all that is nested in them.
 fn flattened(elements: &[Element]) -> Vec<&Element> {
-    let mut all = Vec::new();
+    let mut all = Vec::with_capacity(elements.len());
     for element in elements {
         all.push(element);
         all.extend(flattened(element.nested().unwrap_or_default()));

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::{Call, Filter, Graph, Item, KindId, NodeId, Object};
 use crate::error::suggestion;
 use crate::pass::{Target, printer, split};
@@ -24,6 +26,9 @@ pub(crate) struct Resolver<'a> {
     pub(super) with_preserved: bool,
     /// New passes whose edges are yet to be followed. A list, since chains can be very deep.
     pub(super) unlinked: Vec<(NodeId, Deps)>,
+    /// The definitions met so far, by address, since a long list names a few passes many times.
+    /// Holding each one keeps another from taking its address.
+    calls: FxHashMap<*const Definition, (Arc<Definition>, Call)>,
     depth: usize,
 }
 
@@ -42,6 +47,7 @@ impl<'a> Resolver<'a> {
             shared,
             with_preserved,
             unlinked: Vec::new(),
+            calls: FxHashMap::default(),
             depth: 0,
         }
     }
@@ -59,13 +65,11 @@ impl<'a> Resolver<'a> {
             return Err(Error::of(ErrorKind::Pipeline, message));
         }
         self.depth += 1;
-        let items = pipeline
-            .0
-            .iter()
-            .map(|part| self.part(part, level))
-            .collect();
+        let mut items = Vec::with_capacity(pipeline.0.len());
+        let mut parts = pipeline.0.iter();
+        let resolved = parts.try_for_each(|part| self.part(part, level).map(|it| items.push(it)));
         self.depth -= 1;
-        items
+        resolved.map(|()| items)
     }
 
     fn part(&mut self, part: &Part, level: &str) -> Result<Item> {
@@ -241,7 +245,17 @@ impl<'a> Resolver<'a> {
     }
 
     /// A pass that comes with its own object.
-    fn defined(&mut self, definition: &Definition) -> Result<Call> {
+    fn defined(&mut self, definition: &Arc<Definition>) -> Result<Call> {
+        if let Some((_, call)) = self.calls.get(&Arc::as_ptr(definition)) {
+            return Ok(call.clone());
+        }
+        let call = self.call_of(definition)?;
+        let entry = (definition.clone(), call.clone());
+        self.calls.insert(Arc::as_ptr(definition), entry);
+        Ok(call)
+    }
+
+    fn call_of(&mut self, definition: &Definition) -> Result<Call> {
         let node = self.intern(definition.clone())?;
         if definition.role == Role::Analysis {
             return Ok(Call { node, own: None });

@@ -68,9 +68,9 @@ impl Element {
     /// The same element as it is conventionally spelled, if that differs: `Loop_Rotate` is
     /// `loop-rotate`.
     pub fn respelled(&self) -> Option<Self> {
-        let name = self.name.to_ascii_lowercase().replace('_', "-");
-        (name != self.name).then(|| Self {
-            name,
+        let is_unusual = |byte: u8| byte.is_ascii_uppercase() || byte == b'_';
+        self.name.bytes().any(is_unusual).then(|| Self {
+            name: self.name.to_ascii_lowercase().replace('_', "-"),
             ..self.clone()
         })
     }

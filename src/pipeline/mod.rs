@@ -35,7 +35,7 @@ pub struct Pipeline(pub(crate) Vec<Part>);
 pub(crate) enum Part {
     Text(Element),
     Type(Target),
-    Defined(Definition),
+    Defined(Arc<Definition>),
     Together(Pipeline),
     Each {
         level: &'static str,
@@ -116,7 +116,7 @@ impl Pipeline {
 
 impl From<Definition> for Pipeline {
     fn from(definition: Definition) -> Self {
-        Self(vec![Part::Defined(definition)])
+        Self(vec![Part::Defined(definition.into())])
     }
 }
 
@@ -128,7 +128,9 @@ impl From<Element> for Pipeline {
 
 impl<P: Into<Pipeline>> FromIterator<P> for Pipeline {
     fn from_iter<I: IntoIterator<Item = P>>(parts: I) -> Self {
-        parts.into_iter().fold(Self::default(), Self::then)
+        let parts = parts.into_iter();
+        let room = Vec::with_capacity(parts.size_hint().0);
+        parts.fold(Self(room), Self::then)
     }
 }
 

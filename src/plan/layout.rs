@@ -55,7 +55,7 @@ impl<'g> Planner<'g> {
                 sequence.text.push(text.to_string());
             }
             Item::Passes(calls) if calls.len() > 1 || self.item_depth(item, depth).is_some() => {
-                self.together(calls.iter().collect(), sequence)?;
+                self.together_or_repeated(calls, sequence)?;
             }
             Item::Each {
                 level,
@@ -142,7 +142,11 @@ impl<'g> Planner<'g> {
     }
 
     /// Appends one stage with `calls` enabled. Those for a later IR follow its lowering.
-    fn together(&mut self, mut calls: Vec<&'g Call>, sequence: &mut Sequence<'g>) -> Result<()> {
+    pub(super) fn together(
+        &mut self,
+        mut calls: Vec<&'g Call>,
+        sequence: &mut Sequence<'g>,
+    ) -> Result<()> {
         let (depth, printed) = (sequence.depth, sequence.text.len());
         let text: Vec<&str> = calls
             .iter()

@@ -11,6 +11,7 @@ mod lifetimes;
 mod order;
 mod prerequisites;
 mod properties;
+mod repeats;
 mod route;
 mod schedule;
 mod shuffle;
@@ -44,6 +45,7 @@ pub(crate) struct Schedule<'g> {
 }
 
 /// One element of a pipeline on one unit, with all that it enables, in topological order.
+#[derive(Clone)]
 pub(crate) struct Stage<'g> {
     pub(crate) jobs: Vec<Job<'g>>,
     /// Whether its prerequisites may undo each other, so that jobs run again.
@@ -53,6 +55,7 @@ pub(crate) struct Stage<'g> {
 }
 
 /// A requested step or a transform that sets up a form, after the analyses that it needs.
+#[derive(Clone)]
 pub(crate) struct Job<'g> {
     /// If not, it runs only where its form does not hold and is wanted.
     pub(crate) requested: bool,
@@ -61,6 +64,7 @@ pub(crate) struct Job<'g> {
     pub(crate) step: Step<'g>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Step<'g> {
     pub(crate) action: Action<'g>,
     pub(crate) cause: Cause,
@@ -72,6 +76,7 @@ pub(crate) struct Step<'g> {
     pub(crate) frees: Vec<Free<'g>>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Action<'g> {
     Pass(PassStep<'g>),
     Walk(Box<Walk<'g>>),
@@ -84,6 +89,7 @@ pub(crate) enum Action<'g> {
 }
 
 /// Runs `body` on each child in turn.
+#[derive(Clone)]
 pub(crate) struct Walk<'g> {
     pub(crate) kind: KindId,
     pub(crate) filter: &'g Filter,
@@ -94,6 +100,7 @@ pub(crate) struct Walk<'g> {
     pub(crate) stateful: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct PassStep<'g> {
     pub(crate) node: &'g Node,
     pub(crate) pass: &'g dyn AnyPass,
@@ -140,6 +147,7 @@ pub(crate) fn plan<'g>(
         cause: Cause::Requested,
         in_fixpoint: false,
         footprints: Default::default(),
+        repeats: Default::default(),
     };
     planner.set_root(root)?;
     let mut sequence = Sequence::at(0);
@@ -163,6 +171,7 @@ struct Planner<'g> {
     cause: Cause,
     in_fixpoint: bool,
     footprints: fusion::Footprints,
+    repeats: repeats::Repeats<'g>,
 }
 
 /// The stages planned so far for one unit.

@@ -57,7 +57,7 @@ pub(super) fn compile(
     let (family, kind) = driver.family_for(flags.choice.from.as_deref(), Some(path))?;
     let mut planner = family.planner(options)?;
     let request = Request::new(family, &flags.choice, output)?;
-    planner.plan(request.pipeline()?)?;
+    request.check(&mut planner)?;
     // A replay repeats the fault in this process.
     let delegate = family.delegate.as_ref().filter(|_| given.is_none());
     let read = || given.map_or_else(|| Input::read(path, kind), Ok);
