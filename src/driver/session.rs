@@ -38,6 +38,9 @@ pub struct Tools {
     pub(super) watch: watch::Flags,
     #[arg(skip)]
     bisection: Option<Membership>,
+    /// The file that the session makes, if it is one job of a build.
+    #[arg(skip)]
+    product: Option<PathBuf>,
 }
 
 impl Tools {
@@ -45,6 +48,13 @@ impl Tools {
     /// them here, so that each session has files of its own.
     pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         self.watch.files_mut().chain(self.reproducer.file_mut())
+    }
+
+    /// Says that the session is the job of a build that makes `product`. A table of timings then
+    /// names that file. A pass or a unit that a flag names may belong to another job, so one that
+    /// this job never comes to earns no warning.
+    pub fn join_build(&mut self, product: &Path) {
+        self.product = Some(product.into());
     }
 
     /// If `bisect` has started the build that this process is part of, takes the limit that it has
@@ -201,6 +211,11 @@ impl<'a> Session<'a> {
             if let Some(bisection) = &self.tools.bisection {
                 bisection.report(self.controls.steps(), self.controls.last_step());
             }
+            if let Some(product) = &self.tools.product
+                && self.tools.watch.shows_table()
+            {
+                console::say(&format!("{}:\n", product.display()));
+            }
             match watchers.try_borrow_mut() {
                 Ok(mut watchers) => watchers.take().map_or(Ok(()), |all| all.finish(error)),
                 Err(_) => Ok(()),
@@ -225,7 +240,9 @@ impl<'a> Session<'a> {
         }
         let (manager, collected) = ran?;
         watched.and(collected.error.map_or(Ok(()), Err))?;
-        self.controls.warn_of_unused();
+        if self.tools.product.is_none() {
+            self.controls.warn_of_unused();
+        }
         Ok((manager, collected.emitted))
     }
 

@@ -14,6 +14,9 @@ pub struct Flags {
     /// -flto, they replace the link's. May be repeated
     #[arg(short, long, value_name = "LIST")]
     pub passes: Vec<String>,
+    /// Print each job's pipeline as opt spells it; the job still runs
+    #[arg(long)]
+    pub print_pipeline: bool,
     /// One of LLVM's own options, for clang and for lld. May be repeated
     #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
     pub llvm_option: Vec<String>,

@@ -63,6 +63,7 @@ impl<'a> Launch<'a> {
             others = self.for_compiler()?;
             if self.takes_compile(&summary) {
                 loading.extend(["-Xclang".into(), self.compiler.plugin_flag()]);
+                self.note_unused_passes(&summary);
             }
         }
         if summary.reach == Reach::Link && self.takes_link(&summary) {
@@ -125,11 +126,29 @@ impl<'a> Launch<'a> {
             "a step of a ThinLTO link, which stays clang's"
         } else if summary.disables_passes {
             "a command with -disable-llvm-passes"
+        } else if summary
+            .llvm_options
+            .iter()
+            .any(|option| option.contains("-opt-bisect"))
+        {
+            "a command with -opt-bisect-limit, which numbers clang's own passes"
         } else {
             return true;
         };
         self.handover.note_no_effect(declined);
         false
+    }
+
+    /// Under `-flto`, `-p` waits for the link. A ThinLTO link will not run it either, and may not
+    /// come to passdag to say so.
+    fn note_unused_passes(&self, summary: &Summary) {
+        let is_thin_compile = summary.lto == Lto::Thin && summary.reach < Reach::Link;
+        if is_thin_compile && self.handover.purpose == Purpose::Build {
+            let mut only_passes = self.handover.clone();
+            only_passes.given.retain(|name| name == "-p");
+            only_passes
+                .note_no_effect("a ThinLTO build, whose link stays the linker's; use -flto=full");
+        }
     }
 
     fn takes_link(&self, summary: &Summary) -> bool {

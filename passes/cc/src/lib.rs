@@ -57,3 +57,13 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let error = command.exec();
     Err(format!("cannot run `{}`: {error}", command.get_program().display()).into())
 }
+
+/// What the launcher makes of a response file's text. The files that it names are not read.
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub fn describe_response_file(bytes: &[u8]) -> (Vec<OsString>, String) {
+    let words = arguments::split(bytes);
+    let mut own = words.clone();
+    own.retain(|word| !word.as_encoded_bytes().starts_with(b"@"));
+    (words, format!("{:?}", arguments::Summary::of(&own)))
+}

@@ -55,6 +55,9 @@ const FOR_CLANG_TOO: [&str; 9] = [
     "load-pass-plugin", "ignore-optnone",
 ];
 
+/// Those that do so if the output is an object or assembly.
+const FOR_CLANGS_CODE: [&str; 3] = ["relocation-model", "function-sections", "data-sections"];
+
 pub(crate) fn family() -> Family {
     let family = Family::new("llvm", crate::LLVM_KINDS, read)
         .front_end::<Module>(FRONT_END)
@@ -99,11 +102,12 @@ pub(crate) fn source(input: Input) -> Source {
 }
 
 /// Whether a flag is given that only this process can honour, and not a run inside clang.
-pub(crate) fn has_flag_for_ir(options: &Options) -> bool {
+pub(crate) fn has_flag_for_ir(options: &Options, makes_code: bool) -> bool {
     let given = options
         .arguments_for(&Flags::augment_args(clap::Command::new("llvm")).args(IrFlags::arguments()));
     let mut names = given.iter().filter_map(|flag| flag[2..].split('=').next());
-    names.any(|name| !FOR_CLANG_TOO.contains(&name))
+    let is_for_code = |name| makes_code && FOR_CLANGS_CODE.contains(&name);
+    names.any(|name| !FOR_CLANG_TOO.contains(&name) && !is_for_code(name))
 }
 
 /// The level of the first `default<LEVEL>` that `-p` has, as a flag for clang.

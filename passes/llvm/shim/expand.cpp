@@ -63,8 +63,9 @@ private:
     if (auto *Walk = passAs<ModuleToFunctionPassAdaptor>(*Pass, "ModuleToFunctionPassAdaptor"))
       return functions(std::move(Walk->Pass), Walk->EagerlyInvalidate, 0);
     // The settings for replaying inlining are private to the wrapper, which then stays whole.
+    // So it does for LLVM's own bisection, which counts it as one of its steps.
     auto *Wrapper = passAs<ModuleInlinerWrapperPass>(*Pass, "ModuleInlinerWrapperPass");
-    if (Wrapper && !isGiven("cgscc-inline-replay"))
+    if (Wrapper && !isGiven("cgscc-inline-replay") && !isGiven("opt-bisect-limit"))
       return inlinerWrapper(*Wrapper);
 
     auto *Walk =

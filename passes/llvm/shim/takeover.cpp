@@ -7,6 +7,7 @@
 
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Signals.h"
@@ -18,7 +19,7 @@
 namespace passdag {
 
 enum class Stage : int { Compile, PreLink, Link };
-enum class Declined : int { ThinLink, FatObject };
+enum class Declined : int { ThinLink, FatObject, CustomPipeline };
 
 // The state of one of the host's pass builders. A ThinLTO link has one for each thread.
 struct Takeover {
@@ -30,7 +31,7 @@ struct Takeover {
   ThinOrFullLTOPhase Phase = ThinOrFullLTOPhase::None;
   // The class names of the passes after the last extension point that `Passes` has copies of.
   std::deque<StringRef> Tail = {};
-  bool IsTaken = false, HasRun = false;
+  bool IsTaken = false, IsDeclined = false, HasRun = false;
   // The halves of what must run whatever the user's passes are, once they have been built.
   std::optional<std::pair<ModulePassManager, ModulePassManager>> Essentials = {};
   // The text of the passes that the session's parser was last given.
@@ -315,6 +316,33 @@ std::string without(StringRef Whole, StringRef Part) {
   return (Head + Tail).str();
 }
 
+// The host's handler, but for errors in file-level assembly, which become one warning.
+struct TolerantHandler : DiagnosticHandler {
+  explicit TolerantHandler(std::unique_ptr<DiagnosticHandler> Host) : Host(std::move(Host)) {}
+
+  bool handleDiagnostics(const DiagnosticInfo &Info) override {
+    if (Info.getKind() != DK_SrcMgr || Info.getSeverity() != DS_Error)
+      return Host->handleDiagnostics(Info);
+    if (!std::exchange(HasWarned, true))
+      errs() << "warning: the bitcode's symbol table may lack what the module's assembly defines: "
+             << cast<DiagnosticInfoSrcMgr>(Info).getSMDiag().getMessage() << "\n";
+    return true;
+  }
+  bool isAnalysisRemarkEnabled(StringRef Pass) const override {
+    return Host->isAnalysisRemarkEnabled(Pass);
+  }
+  bool isMissedOptRemarkEnabled(StringRef Pass) const override {
+    return Host->isMissedOptRemarkEnabled(Pass);
+  }
+  bool isPassedOptRemarkEnabled(StringRef Pass) const override {
+    return Host->isPassedOptRemarkEnabled(Pass);
+  }
+  bool isAnyRemarkEnabled() const override { return Host->isAnyRemarkEnabled(); }
+
+  std::unique_ptr<DiagnosticHandler> Host;
+  bool HasWarned = false;
+};
+
 } // namespace takeover
 
 extern "C" void passdag_take_over(PassBuilder *Host, const Successor *Code) {
@@ -346,6 +374,9 @@ extern "C" void passdag_take_over(PassBuilder *Host, const Successor *Code) {
   });
   Host->getPassInstrumentationCallbacks()->registerShouldRunOptionalPassCallback(
       [=](StringRef ClassName, Any) {
+        // A pipeline that was parsed from text comes to no extension point.
+        if (!T->Outer && !std::exchange(T->IsDeclined, true))
+          Code->Decline(Declined::CustomPipeline);
         bool HasRun = T->HasRun && !T->Tail.empty() && T->Tail.front() == ClassName;
         if (HasRun)
           T->Tail.pop_front();
@@ -431,6 +462,13 @@ extern "C" void passdag_forget_words(Takeover *T, Module *M, Text Words) {
     std::string &Line = Machine->Options.MCOptions.CommandlineArgs;
     Line = takeover::without(Line, Words.ref());
   }
+}
+
+extern "C" void passdag_tolerate_assembly_errors(Module *M) {
+  LLVMContext &Context = M->getContext();
+  if (!M->getModuleInlineAsm().empty())
+    Context.setDiagnosticHandler(
+        std::make_unique<takeover::TolerantHandler>(Context.getDiagnosticHandler()));
 }
 
 // Bitcode without a symbol table, for which LLVM would assemble file-level assembly with no

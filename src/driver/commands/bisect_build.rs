@@ -27,7 +27,11 @@ use crate::{Error, Result};
 pub(super) fn flags(command: clap::Command) -> clap::Command {
     let help = "The file to compile; - is standard input. Without one, TEST is a command that \
                 builds with this program and then tests";
-    bisect::Flags::augment_args(command).mut_arg("input", |input| input.required(false).help(help))
+    // `mut_arg` would move the input behind the test.
+    bisect::Flags::augment_args(command).mut_args(|flag| match flag.get_id() == "input" {
+        true => flag.required(false).help(help),
+        false => flag,
+    })
 }
 
 pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {

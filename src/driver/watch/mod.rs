@@ -49,6 +49,11 @@ impl Flags {
         files.into_iter().flatten()
     }
 
+    /// Whether a table of timings goes to standard error.
+    pub(super) fn shows_table(&self) -> bool {
+        matches!(self.time_passes, Some(timings::Destination::Table))
+    }
+
     pub(super) fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let files = [
             self.events.as_mut(),

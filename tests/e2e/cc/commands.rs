@@ -36,7 +36,7 @@ const LINES: &[&str] = &[
     "$CC -O1 -fembed-bitcode -c oob.c",
     "$CC -O2 -flto -ffat-lto-objects -c oob.c",
     "$CC -O1 -mllvm -print-pipeline-passes -c oob.c",
-    "$CC -O1 -mllvm -opt-bisect-limit=9 -c oob.c 2> /dev/null",
+    "$CC -O1 -mllvm -opt-bisect-limit=60 -c oob.c",
     "$CC -O1 -Xclang -disable-llvm-passes -c oob.c",
     "echo '__attribute__((global)) void k(int *p) { *p = 1; }' > k.hip; \
      $CC -O2 --offload-arch=gfx900 -nogpuinc -nogpulib -cuid=k --offload-device-only -S k.hip",

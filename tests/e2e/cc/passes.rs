@@ -105,7 +105,12 @@ fn a_job_that_stays_clangs_earns_one_note() {
     let jobs = [
         ("-flto=thin -fuse-ld=lld sample.o hf.o -lm", "ThinLTO"),
         ("-fuse-ld=lld sample.o hf.o -lm", "-flto=thin"),
+        ("-flto=thin -c oob.c", "ThinLTO"),
         ("-flto sample.c -lm", "GNU ld"),
+        (
+            "-flto -fuse-ld=lld -Wl,--lto-newpm-passes=sroa sample.c -lm",
+            "standard",
+        ),
         ("-flto -ffat-lto-objects -c oob.c", "fat LTO"),
         (
             "-Xclang -disable-llvm-passes -c oob.c",

@@ -21,6 +21,11 @@ const FAULTS: &[(&str, &str, &str)] = &[
         "--cflags=\"$M4 -ffunction-sections -fdata-sections -fno-pic\"",
         "$M4 -ffunction-sections -fdata-sections -fno-pic",
     ),
+    (
+        "oob.c",
+        "--function-sections --data-sections --relocation-model static --cflags=-fsanitize=address",
+        "-ffunction-sections -fdata-sections -fno-pic -fsanitize=address",
+    ),
     ("topasm.c", "--cflags=\"$M4\"", "$M4"),
     ("big.c", "--cflags=-mcmodel=medium", "-mcmodel=medium"),
     ("oob.c", "--cflags=-fsanitize=address", "-fsanitize=address"),
@@ -71,6 +76,19 @@ fn ir_keeps_what_clang_derives_from_the_target() {
 }
 
 #[test]
+fn bitcode_keeps_assembly_that_needs_a_feature() {
+    let script = "passdag topasm.c --cflags=\"$M4\" -o a.bc; passdag a.bc -o a.o; llvm-nm-22 a.o";
+    assert_contains(&shell(&samples(), script).ok(), "T fpu_status");
+}
+
+#[test]
+fn ir_from_an_old_llvm_gives_the_object_of_llc() {
+    let script = "passdag old.ll -o a.o
+        llc-22 -relocation-model=pic -filetype=obj old.ll -o - | cmp - a.o";
+    shell(&samples(), script).ok();
+}
+
+#[test]
 fn cxx_is_read_under_each_of_its_names() {
     let script = "for name in a.cpp a.cc a.cxx a.C; do echo 'int f(int &x) { return x; }' > $name
         passdag $name | grep -q _Z1fRi; done
@@ -95,6 +113,8 @@ fn a_flag_that_cannot_be_honoured_earns_a_warning() {
     let warning = |line| shell(&sandbox, line).fails(0);
     let overridden = warning("passdag hf.c --cpu haswell --cflags=-march=znver2 -o a.o");
     assert_contains(&overridden, "`--cpu haswell` has no effect");
+    let overridden = warning("passdag hf.c --relocation-model static --cflags=-fPIC -o a.o");
+    assert_contains(&overridden, "`-fPIC` in --cflags overrides");
     // Only this process knows the options of `llc`.
     let line = "passdag oob.c --llvm-option -enable-tail-merge=0 --llvm-option -code-model=large \
         --cflags=-fsanitize=address -o a.o";

@@ -35,6 +35,27 @@ fn the_jobs_of_one_command_get_their_own_files() {
 }
 
 #[test]
+fn a_table_names_its_object_and_a_unit_may_be_in_another_file() {
+    let script = "make -s CC='passdag cc --time-passes --skip loop-idiom=clear -- clang-22'
+        ! nm -u program | grep memset";
+    let messages = shell(&project(), script).fails(0);
+    assert_contains(&messages, "one/a.o:\n    CPU ms");
+    assert_contains(&messages, "two/a.o:\n    CPU ms");
+    assert!(!messages.contains("warning:"), "{messages}");
+}
+
+#[test]
+fn the_pipeline_prints_and_two_tools_cannot_share_a_file() {
+    let sandbox = samples();
+    let line = "passdag cc --print-pipeline -p sroa -- clang-22 -O1 -fsanitize=thread -c oob.c";
+    let printed = shell(&sandbox, line).ok();
+    assert!(printed.ends_with(",sroa,always-inline,tsan-module,function(tsan)\n"));
+    assert!(sandbox.path("oob.o").exists());
+    let line = "passdag cc --events x --trace x -- clang-22 -c oob.c";
+    assert_contains(&shell(&sandbox, line).fails(1), "named twice");
+}
+
+#[test]
 fn any_of_clangs_passes_can_be_disabled_and_dumped() {
     let sandbox = project();
     let build = |flags| format!("passdag cc {flags} -- clang-22 -O2 -S two/a.c -o -");

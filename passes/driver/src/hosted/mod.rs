@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Once;
 
-use passdag::driver::{Input, Options, Program, Progress, Session, Tools, clap};
+use passdag::driver::{Input, Options, Program, Progress, Session, Tools, clap, write_output};
 use passdag::{Element, Manager, Result};
 use passdag_cc::{Flags, Handover, Purpose};
 use passdag_llvm::takeover::{Choice, Declined, Job, Stage, Successor};
@@ -26,6 +26,7 @@ impl Successor for Plugin {
         static NOTED: Once = Once::new();
         let work = match work {
             Declined::FatObject => "the last passes of a fat LTO object's machine code",
+            Declined::CustomPipeline => "a link whose passes are not lld's standard ones",
             _ => "the modules of this link that were compiled with -flto=thin",
         };
         if let Ok(handover) = Handover::receive() {
@@ -61,7 +62,13 @@ fn run_with_tools(job: &Job, mut module: Module, handover: &Handover) -> Result<
     for file in tools.files_mut() {
         *file = handover.side_file(file, &product);
     }
+    tools.check_files([&*product])?;
     tools.join_bisection(&product, job.stage() == Stage::Link)?;
+    match handover.purpose {
+        Purpose::Build => tools.join_build(&product),
+        Purpose::Ir => job.tolerate_assembly_errors(),
+        _ => {}
+    }
     job.catch_fatal_errors();
 
     let asked = Element::parse(&flags.passes.join(","))?;
@@ -97,6 +104,13 @@ fn run_with_tools(job: &Job, mut module: Module, handover: &Handover) -> Result<
     let settings = crate::remarks::apply(&options, &mut manager, Settings::default());
     manager.share(settings);
 
+    if flags.print_pipeline {
+        let line = format!("{}\n", passes.text);
+        match handover.writes_to_stdout {
+            true => eprint!("{line}"),
+            false => write_output("-", line)?,
+        }
+    }
     let snapshot = match options.is_set("no_reproducer") {
         true => Vec::new(),
         false => job.snapshot(),

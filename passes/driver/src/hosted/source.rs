@@ -37,7 +37,9 @@ pub(crate) fn delegate(job: &Compilation<'_>, options: &Options) -> Result<Optio
     let Ok((compiler, _)) = Compiler::find(&clang) else {
         return Ok(None);
     };
-    if crate::llvm::has_flag_for_ir(options) || !takes_llvm_options(&clang[0], options) {
+    if crate::llvm::has_flag_for_ir(options, purpose == Purpose::Code)
+        || !takes_llvm_options(&clang[0], options)
+    {
         return Ok(None);
     }
     for conflict in settings.conflicts() {

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::source::{Language, Settings, Source};
+use crate::ir::Relocation;
 
 /// What glibc's headers say only to gcc, in terms that clang knows.
 const GCC_EXTENSIONS: &[&str] = &[
@@ -31,6 +32,12 @@ const BEYOND_FRONT_END: &[&str] = &[
     "-fpseudo-probe", "-fropi", "-frwpi", "-fsanitize", "-fsave-optimization-record",
     "-fsplit-machine", "-fstack-size-section", "-fstack-usage", "-ftest-coverage", "-ftime-",
     "-fveclib", "-gsplit-dwarf", "-gz", "-masm", "-mllvm", "-moutline",
+];
+
+/// The flags with which clang takes a relocation model. The last one given wins.
+#[rustfmt::skip]
+const RELOCATION_FLAGS: &[&str] = &[
+    "-fPIC", "-fPIE", "-fpic", "-fpie", "-fno-PIC", "-fno-PIE", "-fno-pic", "-fno-pie",
 ];
 
 impl Source {
@@ -75,6 +82,7 @@ impl Source {
             let feature = format!("{sign}{}", feature.to_lowercase());
             words.extend(["-Xclang", "-target-feature", "-Xclang", &feature].map(String::from));
         }
+        words.extend(settings.layout_flags().map(String::from));
         words.extend(settings.cflags.iter().cloned());
 
         let input = match &self.path {
@@ -103,14 +111,14 @@ impl Settings {
 
     /// A warning for each choice of [`target`](Self::target) that a word of `cflags` overrides.
     pub fn conflicts(&self) -> Vec<String> {
-        let cpu = self.last_value(self.cpu_flag());
+        let (target, cpu) = (&self.target, self.last_value(self.cpu_flag()));
         let choices = [
             (
                 "--target",
-                self.target.triple.as_deref(),
+                target.triple.as_deref(),
                 self.triple_in_cflags(),
             ),
-            ("--cpu", self.target.cpu.as_deref(), cpu),
+            ("--cpu", target.cpu.as_deref(), cpu),
         ];
         let conflicts = choices.into_iter().filter_map(|(flag, ours, theirs)| {
             let (ours, theirs) = ours.zip(theirs).filter(|(ours, theirs)| ours != theirs)?;
@@ -118,7 +126,33 @@ impl Settings {
                 "`{flag} {ours}` has no effect, since --cflags name `{theirs}`"
             ))
         });
-        conflicts.collect()
+        let overrides = |theirs: &&String| {
+            let is_opposite = |ours: &str| theirs.strip_prefix("-fno-") == Some(&ours[2..]);
+            let is_model = target.relocation.is_some() && RELOCATION_FLAGS.contains(&&***theirs);
+            self.layout_flags().all(|ours| ours != *theirs)
+                && (is_model || self.layout_flags().any(is_opposite))
+        };
+        let overriding = self.cflags.iter().filter(overrides).map(|theirs| {
+            format!("`{theirs}` in --cflags overrides passdag's own flag for the same thing")
+        });
+        conflicts.chain(overriding).collect()
+    }
+
+    /// clang's flags for the relocation model and the sections of [`target`](Self::target).
+    fn layout_flags(&self) -> impl Iterator<Item = &'static str> {
+        let target = &self.target;
+        let model: &[_] = match target.relocation {
+            None => &[],
+            Some(Relocation::Static) => &["-fno-pic"],
+            Some(Relocation::Pic) => &["-fPIC"],
+            Some(Relocation::DynamicNoPic) => &["-mdynamic-no-pic"],
+            Some(Relocation::Ropi) => &["-fropi"],
+            Some(Relocation::Rwpi) => &["-frwpi"],
+            Some(Relocation::RopiRwpi) => &["-fropi", "-frwpi"],
+        };
+        (model.iter().copied())
+            .chain(target.function_sections.then_some("-ffunction-sections"))
+            .chain(target.data_sections.then_some("-fdata-sections"))
     }
 
     /// The words of `cflags` that are known to ask for more than the front end does.

@@ -46,6 +46,8 @@ pub enum Declined {
     ThinLink,
     /// Those that prepare the machine code of `-ffat-lto-objects`.
     FatObject,
+    /// Those that the host was given as text, as by lld's `--lto-newpm-passes`.
+    CustomPipeline,
 }
 
 /// One run of a host's pipeline on one module.
@@ -73,6 +75,7 @@ unsafe extern "C" {
     fn passdag_host_device<'a>(takeover: *mut c_void) -> Text<'a>;
     fn passdag_set_host_code_level(takeover: *mut c_void, level: c_int);
     fn passdag_forget_words(takeover: *mut c_void, module: LLVMModuleRef, words: Text);
+    fn passdag_tolerate_assembly_errors(module: LLVMModuleRef);
     fn passdag_snapshot_host(module: LLVMModuleRef, out: Sink);
     safe fn passdag_catch_fatal_errors();
     fn passdag_abandon_host() -> !;
@@ -160,6 +163,13 @@ impl Job {
     pub fn forget_words(&self, words: &[u8]) {
         // SAFETY: both are alive, and no analysis reads that metadata.
         unsafe { passdag_forget_words(self.takeover, self.module, Text::new(words)) }
+    }
+
+    /// Lets the host write bitcode even if the module's file-level assembly needs a feature of the
+    /// target. LLVM reads that assembly with no features on, only to list its symbols.
+    pub fn tolerate_assembly_errors(&self) {
+        // SAFETY: the module is alive.
+        unsafe { passdag_tolerate_assembly_errors(self.module) }
     }
 
     /// The module as bitcode. Unlike [`Module::write`], this never reports an error to the host.
