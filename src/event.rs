@@ -23,6 +23,8 @@ pub struct Event {
     pub level: &'static str,
     /// Why it happened.
     pub cause: Cause,
+    /// `Run` and `Invalidate`: the unit whose [edit](crate::Manager::edit) led to this, if one did.
+    pub edit: Option<Arc<str>>,
     /// Whether the pass belongs to another manager, which reported it.
     pub foreign: bool,
     /// `Finish`: whether the pass changed the unit.
@@ -99,6 +101,16 @@ pub enum Cause {
     Removed,
     /// The caller took the IR to change it.
     Edited,
+    /// It was computed from the result of this pass for this unit, which has changed.
+    InputChanged(Arc<str>, Arc<str>),
+    /// The unit's callees or callers are not the same as before.
+    CallsChanged,
+    /// Something that it read has changed, and its readers wait to learn whether it has too.
+    Suspect,
+    /// A newer result of the same pass takes its place.
+    Replaced,
+    /// What it made last time is still there, and nothing that it read has changed since.
+    UpToDate,
     /// This was the last step that could read it.
     LastUse(Arc<str>),
     /// This pass replaced the IR by another.
@@ -120,6 +132,7 @@ impl Cause {
             | Self::ChildChangedBy(pass)
             | Self::ParentChangedBy(pass)
             | Self::Borrows(pass)
+            | Self::InputChanged(pass, _)
             | Self::LastUse(pass)
             | Self::LoweredBy(pass) => Some(pass),
             _ => None,
@@ -142,6 +155,11 @@ impl fmt::Display for Cause {
             Self::Borrows(pass) => write!(f, "borrows {pass}"),
             Self::Removed => f.write_str("unit removed"),
             Self::Edited => f.write_str("edited by the caller"),
+            Self::InputChanged(pass, unit) => write!(f, "{pass} of {unit} changed"),
+            Self::CallsChanged => f.write_str("calls changed"),
+            Self::Suspect => f.write_str("an input changed"),
+            Self::Replaced => f.write_str("replaced"),
+            Self::UpToDate => f.write_str("up to date"),
             Self::LastUse(pass) => write!(f, "last used by {pass}"),
             Self::LoweredBy(pass) => write!(f, "lowered by {pass}"),
             Self::Evicted => f.write_str("evicted"),
@@ -159,7 +177,11 @@ impl fmt::Display for Event {
             self.pass,
             self.unit,
             self.cause
-        )
+        )?;
+        match &self.edit {
+            Some(unit) => write!(f, ", after the edit of {unit}"),
+            None => Ok(()),
+        }
     }
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Heap {
     pub(crate) last_used: u64,
     /// Whether a pass has read it, so that any later reading is a reuse.
     pub(crate) was_read: bool,
+    has_fingerprint: bool,
+    fingerprint: u64,
 }
 
 type Inline = [usize; 3];
@@ -48,7 +50,20 @@ impl Heap {
             bytes: 0,
             last_used: 0,
             was_read: false,
+            has_fingerprint: false,
+            fingerprint: 0,
         })
+    }
+
+    /// See [`Analysis::fingerprint`](crate::Analysis::fingerprint).
+    pub(crate) fn fingerprint(&self) -> Option<u64> {
+        self.has_fingerprint.then_some(self.fingerprint)
+    }
+
+    #[inline]
+    pub(crate) fn set_fingerprint(&mut self, fingerprint: Option<u64>) {
+        self.has_fingerprint = fingerprint.is_some();
+        self.fingerprint = fingerprint.unwrap_or(self.fingerprint);
     }
 
     /// # Safety

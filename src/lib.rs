@@ -35,7 +35,7 @@ pub use bumpalo::{self, Bump};
 pub use activity::Activity;
 pub use error::{Error, ErrorKind, Result, suggestion};
 pub use event::{Cause, Event, EventKind, Message, Severity, Stats};
-pub use exec::{Context, Foreign, Scope, with_running_pass};
+pub use exec::{Context, Edit, Foreign, Scope, with_running_pass};
 pub use graph::{GraphEdge, PassGraph};
 pub use instrument::{Instrument, Site};
 pub use manager::{Answer, Manager, Outcome, PassTraits, Retention, Skipping, Status, UnitStatus};
@@ -47,11 +47,12 @@ pub use pipeline::{Element, Passes, Pipeline, ToPipeline};
 pub use plan::{Plan, PlannedStep};
 pub use registry::{Borrows, Lookup, PassInfo, Provider, Registered, Yields, passes};
 pub use shared::Shared;
-pub use unit::{Children, Notice, Unit, UnitRef};
+pub use unit::{Children, Notice, Unit, UnitId, UnitRef};
 
 /// What the macros expand to. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::pass::{Probe, Sendable, Unsendable};
     pub use crate::registry::{ProviderEntry, Registration};
     pub use inventory;
 }

@@ -25,13 +25,19 @@ macro_rules! register {
             const NAME: &'static str = $name;
             fn define(_params: &mut $crate::Params) -> $crate::Result<$crate::Definition> {
                 let pass: Self = $crate::register!(@new _params $($new)?);
-                let definition = $crate::Definition::$kind($name, pass).described($description);
+                let definition = $crate::register!(@define $kind $name, pass).described($description);
                 Ok(definition $($(.borrowing::<$lender>())*)?)
             }
         }
         $($(impl $crate::Borrows<$lender> for $pass {})*)?
         $crate::register!(@kind $kind $pass, $name, $description);
     };
+    (@define lowering $name:expr, $pass:ident) => {{
+        #[allow(unused_imports, reason = "only one of them applies")]
+        use $crate::__private::{Sendable as _, Unsendable as _};
+        (&$crate::__private::Probe::<Self>(::std::marker::PhantomData)).define($name, $pass)
+    }};
+    (@define $kind:ident $name:expr, $pass:ident) => { $crate::Definition::$kind($name, $pass) };
     (@new $params:ident) => { Self {} };
     (@new $params:ident $new:expr) => {{
         let new: fn(&mut $crate::Params) -> $crate::Result<Self> = $new;

@@ -7,12 +7,12 @@ use super::changes::Preserved;
 use super::context::Effects;
 use super::running::Running;
 use super::state::Ancestor;
-use super::{Context, Cursor, Interpreter, LazyCause, UnitMut, UnitState, detect};
+use super::{Context, Cursor, Interpreter, LazyCause, UnitState, detect};
 use crate::graph::Node;
 use crate::pass::{AnyPass, Change, Hook};
 use crate::plan::{PassStep, Stage};
 use crate::unit::AnyUnit;
-use crate::{Cause, Error, ErrorKind, Event, EventKind, Result, Role, Shared};
+use crate::{Cause, Error, ErrorKind, EventKind, Result, Role, Shared};
 
 impl<'a> Interpreter<'a> {
     #[inline(always)]
@@ -28,6 +28,8 @@ impl<'a> Interpreter<'a> {
             return Ok(());
         }
         if step.optional && self.lacks_a_need(node, at) {
+            let name = at.state.name.clone();
+            (self.invalidator()).give_up(at.state, node, LazyCause::Input(node.name(), &name));
             return Ok(());
         }
         if !self.read_needs(node, at.state) || node.needs_form_elsewhere {
@@ -104,18 +106,25 @@ impl<'a> Interpreter<'a> {
         assert!(node.kind == state.kind, "a pass runs on its own kind");
         self.counts.runs += 1;
         self.events.begin(node, cause, state, unit)?;
+        state.begin_reading(node);
         let mut heap = self.store.take();
         // SAFETY: A unit's state has the kind of its type, and a borrower is freed before its
         // lenders.
-        let code = |cx: &mut Context| unsafe { node.def.pass.analyze(unit, cx, &mut heap) };
+        let code =
+            |cx: &mut Context| unsafe { node.def.pass.analyze(unit, cx.of_unit(unit), &mut heap) };
         if let (Err(error), _) = self.enter(Some(node), &[], state, above, code) {
             self.store.give_back(heap);
+            state.end_reading(node, false);
             return Err(self.events.fail(node, error, unit));
         }
         heap.last_used = self.env.epoch;
         let bytes = heap.bytes;
         self.store.insert(&mut state.results, node.slot, heap);
-        self.events.end(false, bytes, unit)
+        let ended = self.events.end(false, bytes, unit);
+        if node.inputs.is_watched {
+            self.invalidator().computed(state, node);
+        }
+        ended
     }
 
     #[inline(always)]
@@ -137,10 +146,15 @@ impl<'a> Interpreter<'a> {
 
         self.counts.runs += 1;
         self.events.begin(node, cause, at.state, at.unit.get())?;
+        at.state.begin_reading(node);
         // SAFETY: A unit's state has the kind of its type.
-        let code = |cx: &mut Context| unsafe { step.pass.transform(at.unit.get_mut(), cx) };
+        let code = |cx: &mut Context| unsafe {
+            let cx = cx.of_unit(at.unit.get());
+            step.pass.transform(at.unit.get_mut(), cx)
+        };
         let (reported, mut effects) =
             self.enter(Some(node), &step.bodies, at.state, at.above, code);
+        at.state.end_reading(node, true);
 
         let detected = reported.and_then(|mut reported| {
             if let Some(effects) = &effects {
@@ -184,6 +198,9 @@ impl<'a> Interpreter<'a> {
         state: &UnitState,
     ) -> Result<Change> {
         let graph = self.env.graph;
+        if effects.read_unlisted.get() && !reported.is_visible() {
+            return Err(super::relatives::unlisted());
+        }
         for name in effects.preserved.iter().filter(|name| !graph.knows(name)) {
             let names = graph.nodes().map(|node| &**node.name());
             let hint = crate::suggestion(name, names);
@@ -202,7 +219,7 @@ impl<'a> Interpreter<'a> {
 
     /// A pass failed, and may have left its unit in any state.
     #[cold]
-    fn recover(
+    pub(super) fn recover(
         &mut self,
         step: &'a PassStep<'a>,
         error: Error,
@@ -235,7 +252,7 @@ impl<'a> Interpreter<'a> {
         let mut outcome = Ok(());
         match change {
             Change::Unchanged if step.may_idle => {
-                at.state.idle.insert(node.slot, step.reads_above, at.above);
+                at.state.idle.insert(node.slot, at.above);
             }
             Change::Unchanged => {}
             Change::Invisible => at.state.idle.clear(),
@@ -273,7 +290,7 @@ impl<'a> Interpreter<'a> {
             let mask = (!preserved.is_as_declared()).then(|| preserved.mask(graph, node.kind));
             let mut invalidator = self.invalidator();
             invalidator.unit_changed(at.state, mask.as_ref().unwrap_or(&step.keeps), blamed);
-            if graph[node.kind].children.is_some() {
+            if !graph[node.kind].children.is_empty() {
                 outcome = invalidator.parent_changed(preserved, blamed, touched, at);
             }
         }
@@ -281,53 +298,6 @@ impl<'a> Interpreter<'a> {
             (self.invalidator()).children_changed(at.state, &effects.by_bodies);
         }
         outcome
-    }
-
-    #[inline(never)]
-    fn lower(
-        &mut self,
-        step: &'a PassStep<'a>,
-        cause: LazyCause<'_>,
-        at: &mut Cursor<'_>,
-    ) -> Result<()> {
-        let (node, graph, epoch) = (step.node, self.env.graph, self.env.epoch);
-        let bytes = at.unit.get().unit_bytes();
-        self.events.show_nested(at.unit.get_mut(), false);
-        self.counts.runs += 1;
-        self.events.begin(node, cause, at.state, at.unit.get())?;
-        let code = |cx: &mut Context| step.pass.lower(at.unit.get_mut(), cx);
-        let mut lowered = match self.enter(Some(node), &[], at.state, at.above, code).0 {
-            Ok(lowered) => lowered,
-            Err(error) => {
-                let error = self.events.fail(node, error, at.unit.get());
-                return Err(self.recover(step, error, None, at));
-            }
-        };
-        let result = self.events.end(true, 0, &*lowered);
-
-        let cause = LazyCause::By(Cause::LoweredBy, node.name());
-        (self.invalidator()).discard_all(at.state, EventKind::Free, cause);
-        let freed = Event {
-            pass: graph[at.state.kind].unit.name.into(),
-            bytes,
-            ..self.events.event_of(EventKind::Free, node, at.state, cause)
-        };
-        let mut state = UnitState::of(graph.known_kind(lowered.unit_type()), &*lowered);
-        (state.revision, state.changed_at) = (at.state.revision + 1, epoch);
-        let synced = (self.invalidator()).sync_deep(&mut state, &mut *lowered, epoch);
-        let UnitMut::Root(root) = &mut at.unit else {
-            unreachable!("the plan lowers only the root")
-        };
-        // The old IR is dropped last, since its destructor may panic, and the unit and its state
-        // must agree in their kind even then.
-        *at.state = state;
-        drop(std::mem::replace(*root, lowered));
-        self.events.send(freed);
-        self.counts.changes += 1;
-        self.changes.add(Preserved::new(node, Change::Unknown, &[]));
-        result.and(synced)?;
-        self.events.show_nested(at.unit.get_mut(), true);
-        Ok(())
     }
 
     #[inline(never)]

@@ -49,8 +49,11 @@ impl<'a> Preserved<'a> {
 
     /// What stays valid in a unit above the changed one.
     pub(super) fn mask_above(self, graph: &Graph, kind: KindId) -> Mask {
+        let also = self
+            .also
+            .or(graph.is_beside(kind, self.changer).then_some(&[]));
         let assured = |also| graph.surely_preserved(self.changer, kind, also);
-        self.also.map_or_else(Mask::default, assured)
+        also.map_or_else(Mask::default, assured)
     }
 }
 

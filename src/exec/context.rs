@@ -18,9 +18,10 @@ use rustc_hash::FxHashSet;
 
 use super::changes::{Changes, Preserved, Touched};
 use super::listeners::Record;
+use super::record::NO_VERTEX;
 use super::state::Ancestor;
 use super::{Cursor, Interpreter, LazyCause, UnitState};
-use crate::graph::{KindId, Node, Read};
+use crate::graph::{KindId, Node, Place, Read};
 use crate::heap::Heap;
 use crate::pass::{Change, result_key};
 use crate::plan::Stage;
@@ -34,10 +35,12 @@ use crate::{
 pub struct Context {
     interpreter: NonNull<Interpreter<'static>>,
     state: NonNull<UnitState>,
-    node: Option<&'static Node>,
-    reads: &'static [Read],
+    pub(super) node: Option<&'static Node>,
+    pub(super) reads: &'static [Read],
     bodies: &'static [Vec<Stage<'static>>],
-    above: Option<&'static Ancestor<'static>>,
+    pub(super) above: Option<&'static Ancestor<'static>>,
+    /// Where the pass's unit is, which tells it from a child of the same type and identity.
+    unit: usize,
     /// Most passes have none, so they are allocated when first wanted.
     effects: OnceCell<Box<Effects>>,
     /// Whether [`with`](Self::with) has lent out the interpreter.
@@ -57,6 +60,8 @@ pub(super) struct Effects {
     pub(super) by_bodies: Changes,
     /// The `Run` event of the last foreign pass in it that changed something.
     pub(super) foreign_changer: RefCell<Option<Event>>,
+    /// Whether it read a fact of a sibling that its unit did not refer to when it started.
+    pub(super) read_unlisted: Cell<bool>,
     /// A producer's result.
     pub(super) result: Option<Box<Heap>>,
 }
@@ -196,15 +201,22 @@ impl Context {
             .ok_or("it declares no such body to walk")?;
         let kind = self
             .child_kind(TypeId::of::<C>())
-            .ok_or("it can walk only its unit's children")?;
+            .filter(|&kind| stages.first().is_none_or(|stage| stage.kind == kind))
+            .ok_or(
+                "it can walk a body only on those of its unit's children that the body is for",
+            )?;
         let effects = self.effects();
         let (above, blamed) = (self.above, effects.blamed(node));
         effects.outdated.borrow_mut().remove(&child.id());
         let (result, changes) = self.with(|interpreter, state| {
-            let (parent, children) = state.split(above);
+            let (parent, children) = state.split(kind, above);
             let state = children.entry(kind, child);
             let cause = LazyCause::By(Cause::ChangedBy, &blamed);
             (interpreter.invalidator()).discard_all(state, EventKind::Invalidate, cause);
+            if state.vertex != NO_VERTEX {
+                // Its callees may be other ones by now.
+                state.revision += 1;
+            }
             interpreter.tracking(|interpreter| {
                 let foreign = effects.foreign_changer.borrow();
                 (interpreter.events).show_before_body(foreign.as_ref(), child)?;
@@ -244,6 +256,7 @@ impl Context {
             reads: node.map_or(&[], |node| &node.reads),
             bodies,
             above,
+            unit: 0,
             effects: OnceCell::new(),
             is_lent: Cell::new(false),
         }
@@ -314,12 +327,36 @@ impl Context {
     }
 
     #[inline]
-    fn read(&self, key: TypeId, name: Option<&str>) -> Option<&'static Read> {
-        let is_named = |read: &Read, name: &str| {
-            self.with(|interpreter, _| *interpreter.env.graph[read.node].def.text == *name)
-        };
+    pub(super) fn read(&self, key: TypeId, name: Option<&str>) -> Option<&'static Read> {
         let mut matching = self.reads.iter().filter(|read| read.result == Some(key));
-        matching.find(|read| name.is_none_or(|name| is_named(read, name)))
+        matching.find(|read| !read.edge.is_sibling() && self.is_named(read, name))
+    }
+
+    /// Whether the pass at the end of `read` has this text, if one is given.
+    #[inline]
+    pub(super) fn is_named(&self, read: &Read, text: Option<&str>) -> bool {
+        text.is_none_or(|text| {
+            self.with(|interpreter, _| *interpreter.env.graph[read.node].def.text == *text)
+        })
+    }
+
+    /// The state of the pass's unit. It must not be kept while the interpreter is lent.
+    pub(super) fn state(&self) -> &UnitState {
+        assert!(!self.is_lent.get(), "a nested pass used this context");
+        // SAFETY: Only this thread reaches the state, and only through this context.
+        unsafe { self.state.as_ref() }
+    }
+
+    /// Whether this transform has changed a child whose results have not been dropped since.
+    pub(super) fn has_touched(&self) -> bool {
+        (self.effects.get()).is_some_and(|effects| !effects.outdated.borrow().is_empty())
+    }
+
+    /// Notes where the unit of this pass is.
+    #[inline]
+    pub(super) fn of_unit(&mut self, unit: &dyn AnyUnit) -> &mut Self {
+        self.unit = std::ptr::from_ref(unit).addr();
+        self
     }
 
     /// The heap of a needed result of this very unit.
@@ -340,9 +377,17 @@ impl Context {
     #[inline]
     fn heap(&self, read: &Read) -> Option<&Heap> {
         let above = self.above;
-        let heap = self.with(|_, state| match read.kind == state.kind {
-            true => state.results.heap(read.slot).map(NonNull::from),
-            false => above?.find(read.kind)?.heap(read.slot).map(NonNull::from),
+        if read.place == Place::Above {
+            self.note(read, NO_VERTEX);
+        }
+        let heap = self.with(|interpreter, state| {
+            let node = &interpreter.env.graph[read.node];
+            match read.place {
+                Place::Own => state.result(above.and_then(|parent| parent.relations), node),
+                Place::Above => above?.result(node),
+                Place::Below | Place::Elsewhere => None,
+            }
+            .map(NonNull::from)
         });
         // SAFETY: Heaps are boxed, and none is dropped while the context is borrowed.
         heap.map(|heap| unsafe { heap.as_ref() })
@@ -351,8 +396,7 @@ impl Context {
     #[inline]
     fn needed(&self, read: Option<&Read>, name: &str) -> Result<&Heap> {
         // Whether a result that is only may-needed happens to be there must not matter.
-        let sure = read
-            .filter(|read| read.edge.is_eager() || self.with(|_, state| read.kind != state.kind));
+        let sure = read.filter(|read| read.edge.is_eager() || read.place != Place::Own);
         sure.and_then(|read| self.heap(read))
             .ok_or_else(|| self.unavailable(read, name))
     }
@@ -365,10 +409,7 @@ impl Context {
                 format!("it reads `{name}`, but declares no edge to it"),
             );
         };
-        if self
-            .above
-            .is_some_and(|parent| parent.find(read.kind).is_some())
-        {
+        if read.place == Place::Above {
             let message = format!("it asks for `{name}`, which needs a form that does not hold");
             return Error::of(ErrorKind::MissingForm, message);
         }
@@ -382,7 +423,13 @@ impl Context {
             return Err(self.unavailable(None, name));
         };
         let (id, above) = (unit.id(), self.above);
-        let is_child = self.child_kind(TypeId::of::<U>()).is_some();
+        let is_own = read.place == Place::Own
+            && (std::ptr::from_ref(unit).addr() == self.unit
+                || self.child_kind(TypeId::of::<U>()).is_none());
+        let is_child = !is_own && self.child_kind(TypeId::of::<U>()).is_some();
+        if is_own && read.node == asker.id {
+            return Err(Error::of(ErrorKind::Cycle, "it asks for its own result"));
+        }
         if let Some(effects) = self.effects.get()
             && is_child
             && effects.outdated.borrow_mut().remove(&id)
@@ -390,26 +437,47 @@ impl Context {
             // `touched` took `&mut self`, so no result of this child is still borrowed.
             let change = Preserved::new(asker, Change::AsDeclared, &effects.preserved);
             self.with(|interpreter, state| {
-                let child = state.children.entry(read.kind, unit);
+                let child = state
+                    .children
+                    .list_mut(read.kind)
+                    .states
+                    .entry(read.kind, unit);
                 (interpreter.invalidator()).child_touched(child, change, &effects.blamed(asker));
             });
         }
         let heap = self.with(|interpreter, state| {
+            let graph = interpreter.env.graph;
             let (node, cause) = (
-                &interpreter.env.graph[read.node],
+                &graph[read.node],
                 LazyCause::By(Cause::AskedBy, asker.name()),
             );
             let mut supply = |state: &mut UnitState, above: Option<&Ancestor<'_>>| {
                 if node.is_analysis() {
+                    let is_source = |other: &Node| {
+                        other.id == node.id || node.inputs.sources.contains(other.id.index())
+                    };
+                    if is_child && node.inputs.is_tracked {
+                        interpreter.verify(&is_source, unit, state, above)?;
+                    }
                     interpreter.supply(node, cause, unit, state, above)?;
                     interpreter.count_reading(node.slot, state);
                 }
-                Ok::<_, Error>(state.results.heap(node.slot).map(NonNull::from))
+                Ok::<_, Error>(
+                    state
+                        .result(above.and_then(|up| up.relations), node)
+                        .map(NonNull::from),
+                )
             };
             if is_child {
-                let (parent, children) = state.split(above);
+                let mut facts = node.inputs.facts.iter().map(|&fact| &graph[fact]);
+                if node.kind != state.kind && state.doubts(node)
+                    || !facts.all(|fact| state.has_settled(fact))
+                {
+                    return Err(super::relatives::unsettled());
+                }
+                let (parent, children) = state.split(read.kind, above);
                 supply(children.entry(read.kind, unit), Some(&parent))
-            } else if read.kind == state.kind && (id == state.id || above.is_none()) {
+            } else if is_own && (id == state.id || above.is_none()) {
                 supply(state, above)
             } else {
                 Ok(None)
@@ -425,11 +493,8 @@ impl Context {
     fn child_kind(&self, child: TypeId) -> Option<KindId> {
         self.with(|interpreter, state| {
             let graph = interpreter.env.graph;
-            graph[state.kind]
-                .children
-                .as_ref()
-                .map(|(kind, _)| *kind)
-                .filter(|&kind| graph[kind].unit.id == child)
+            let mut kinds = graph[state.kind].children.iter().map(|child| child.kind);
+            kinds.find(|&kind| graph[kind].unit.id == child)
         })
     }
 
@@ -461,7 +526,7 @@ impl Context {
 }
 
 #[inline]
-fn key<P: Yields>() -> TypeId {
+pub(super) fn key<P: Yields>() -> TypeId {
     result_key::<P>(P::IS_PRODUCER)
 }
 

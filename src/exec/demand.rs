@@ -1,11 +1,13 @@
 //! Computes analyses on demand, outside the plan's order. It never runs a transform.
 
+use super::outdate::Why;
+use super::record::Stamp;
 use super::state::Ancestor;
 use super::{Cursor, Interpreter, LazyCause, UnitState};
 use crate::bits::Bits;
 use crate::graph::Node;
 use crate::unit::AnyUnit;
-use crate::{Cause, Error, ErrorKind, Result};
+use crate::{Cause, Error, ErrorKind, Result, Role};
 
 impl<'a> Interpreter<'a> {
     /// Makes the analysis `node` valid in this unit.
@@ -21,6 +23,61 @@ impl<'a> Interpreter<'a> {
             self.supply_needs(node, unit, state, above)?;
             self.read_needs(node, state);
             self.analyze(node, cause, unit, state, above)?;
+        }
+        Ok(())
+    }
+
+    /// Computes again each `wanted` result whose inputs have changed while its readers were kept.
+    /// If it differs from the one that they read, they are dropped after all.
+    pub(super) fn verify_suspects(
+        &mut self,
+        wanted: impl Fn(&Node) -> bool,
+        at: &mut Cursor<'_>,
+    ) -> Result<()> {
+        self.verify(&wanted, at.unit.get(), at.state, at.above)
+    }
+
+    pub(super) fn verify(
+        &mut self,
+        wanted: &dyn Fn(&Node) -> bool,
+        unit: &dyn AnyUnit,
+        state: &mut UnitState,
+        above: Option<&Ancestor<'_>>,
+    ) -> Result<()> {
+        let graph = self.env.graph;
+        while let Some(record) = &mut state.record {
+            record.catch_up(state.revision);
+            let suspects = record.in_doubt().filter_map(|(id, stamp)| match stamp {
+                Stamp::Suspect(old) if wanted(&graph[id]) => Some((&graph[id], old)),
+                _ => None,
+            });
+            let Some((node, old)) = suspects.min_by_key(|(node, _)| (node.inputs.rank, node.id))
+            else {
+                break;
+            };
+            // If it fails, that is for a pass that really wants it to find out.
+            let cause = LazyCause::Is(&Cause::Suspect);
+            let is_same = old.is_some()
+                && self.supply(node, cause, unit, state, above).is_ok()
+                && state
+                    .results
+                    .heap(node.slot)
+                    .and_then(|heap| heap.fingerprint())
+                    == old;
+            if matches!(state.stamp(node.id), Some(Stamp::Suspect(_))) {
+                state.record().set_stamp(node.id, None);
+            }
+            if !is_same {
+                let (name, edit) = (state.name.clone(), state.edit(self.env.epoch));
+                let why = Why {
+                    cause: LazyCause::Input(node.name(), &name),
+                    edit: edit.as_ref(),
+                };
+                let readers = graph.readers(node).map(|(_, reader)| reader);
+                let readers = readers.filter(|reader| graph.within(node.kind, reader.kind));
+                let relations = above.and_then(|parent| parent.relations);
+                (self.invalidator()).outdate(state, relations, readers.collect(), why);
+            }
         }
         Ok(())
     }
@@ -53,7 +110,7 @@ impl<'a> Interpreter<'a> {
                 continue;
             }
             let is_target = node.id == target.id;
-            if !is_target && state.holds(node) || !seen.insert(node.id.index()) {
+            if !is_target && state.holds(graph, node) || !seen.insert(node.id.index()) {
                 continue;
             }
             if own {
@@ -62,7 +119,7 @@ impl<'a> Interpreter<'a> {
             }
             let start = stack.len();
             for read in &node.reads {
-                let below = read.kind != state.kind && graph.within(state.kind, read.kind);
+                let below = graph.is_below(state.kind, read.kind);
                 // A child cannot compute its parent's results, so they are wanted up front.
                 let wanted = below || read.kind == state.kind && (read.edge.is_eager() || !own);
                 let need = &graph[read.node];
@@ -87,10 +144,14 @@ impl<'a> Interpreter<'a> {
         above: Option<&Ancestor<'_>>,
     ) -> Option<&'a Node> {
         let graph = self.env.graph;
-        let is_missing = |need: &Node| match above.and_then(|parent| parent.find(need.kind)) {
-            Some(results) => !results.valid.contains(need.slot),
-            // A need of another IR is the lowering that led here.
-            None => graph.within(state.kind, need.kind) && !state.holds(need),
+        let is_missing = |need: &Node| match graph.within(state.kind, need.kind) {
+            // The plan has seen to a lowering that led here, or that leads on from here.
+            _ if need.def.role == Role::Lowering => false,
+            true => !state.holds(graph, need),
+            false => {
+                let unit = above.and_then(|parent| parent.find(need.kind));
+                unit.is_some_and(|unit| !unit.results.valid.contains(need.slot))
+            }
         };
         let needs = node.reads.iter().filter(|read| read.edge.is_eager());
         needs

@@ -91,7 +91,7 @@ fn compare(
         (false, true) => Change::AsDeclared,
         (false, false) => Change::Unknown,
     };
-    if change.is_visible() && at.state.children.iter().next().is_some() {
+    if change.is_visible() && !at.state.children.lists.is_empty() {
         find_touched(
             graph,
             reported,

@@ -19,6 +19,8 @@ use crate::{
 pub(crate) enum LazyCause<'a> {
     Is(&'a Cause),
     By(fn(Arc<str>) -> Cause, &'a Arc<str>),
+    /// [`Cause::InputChanged`].
+    Input(&'a Arc<str>, &'a Arc<str>),
 }
 
 impl LazyCause<'_> {
@@ -26,6 +28,7 @@ impl LazyCause<'_> {
         match self {
             Self::Is(cause) => cause.clone(),
             Self::By(cause, pass) => cause(pass.clone()),
+            Self::Input(pass, unit) => Cause::InputChanged(pass.clone(), unit.clone()),
         }
     }
 }
@@ -41,6 +44,8 @@ pub(crate) struct Events<'a> {
     wants_runs: bool,
     /// The passes that are running, outermost first, if spans are wanted.
     spans: Vec<Span>,
+    /// The messages since recording started, if it has.
+    recorded: Option<Vec<Message>>,
 }
 
 /// What the sinks of all threads are made from.
@@ -53,6 +58,7 @@ pub(super) struct Config<'a> {
     start: Option<Instant>,
     pub(super) progress: Option<&'a Progress>,
     thread: usize,
+    epoch: u64,
 }
 
 /// A pass that is running.
@@ -98,6 +104,7 @@ impl<'a> Events<'a> {
         listeners: &'a mut Listeners,
         progress: Option<&'a Progress>,
         start: Option<Instant>,
+        epoch: u64,
     ) -> Self {
         if let Some(progress) = progress {
             let mut names = progress.passes.lock();
@@ -110,6 +117,7 @@ impl<'a> Events<'a> {
             start,
             progress,
             thread: 0,
+            epoch,
         };
         Self::with(config, Some(listeners))
     }
@@ -126,6 +134,7 @@ impl<'a> Events<'a> {
             listeners,
             buffer: Vec::new(),
             spans: Vec::new(),
+            recorded: None,
         }
     }
 
@@ -280,12 +289,15 @@ impl<'a> Events<'a> {
     #[inline]
     pub(super) fn show_nested(&mut self, unit: &mut dyn AnyUnit, ended: bool) {
         fn show(instruments: &mut [Box<dyn Instrument>], parent: &mut dyn AnyUnit, ended: bool) {
-            let Some(link) = (parent.unit_type().link)() else {
-                return;
-            };
-            for child in link.list.list(parent) {
-                (instruments.iter_mut()).for_each(|each| each.nested(UnitRef(child), ended));
-                show(instruments, child, ended);
+            for link in (parent.unit_type().links)() {
+                let mut children = (link.list)(parent);
+                for position in 0..children.len() {
+                    children.with(position, |child| {
+                        (instruments.iter_mut())
+                            .for_each(|each| each.nested(UnitRef(child), ended));
+                        show(instruments, child, ended);
+                    });
+                }
             }
         }
         if self.wants_spans {
@@ -392,7 +404,12 @@ impl<'a> Events<'a> {
         state: &UnitState,
         cause: Cause,
     ) -> Event {
+        let record = state
+            .record
+            .as_ref()
+            .filter(|_| matches!(kind, EventKind::Run | EventKind::Invalidate));
         Event {
+            edit: record.and_then(|record| record.edit(self.config.epoch, kind == EventKind::Run)),
             kind,
             pass,
             role,
@@ -429,7 +446,26 @@ impl<'a> Events<'a> {
         self.deliver(Record::Once(key, message));
     }
 
+    /// Keeps a copy of each message from now on. What it gives back is for `stop_recording`.
+    pub(super) fn start_recording(&mut self) -> Option<Vec<Message>> {
+        self.recorded.replace(Vec::new())
+    }
+
+    /// Gives the messages since the matching `start_recording`.
+    pub(super) fn stop_recording(&mut self, outer: Option<Vec<Message>>) -> Vec<Message> {
+        let messages = std::mem::replace(&mut self.recorded, outer).unwrap_or_default();
+        (self.recorded.iter_mut()).for_each(|outer| outer.extend_from_slice(&messages));
+        messages
+    }
+
+    pub(super) fn replay(&mut self, messages: &[Message]) {
+        (messages.iter()).for_each(|message| self.deliver(Record::Message(message.clone())));
+    }
+
     pub(super) fn deliver(&mut self, record: Record) {
+        if let (Some(recorded), Record::Message(message)) = (&mut self.recorded, &record) {
+            recorded.push(message.clone());
+        }
         match &mut self.listeners {
             Some(listeners) => listeners.deliver(record),
             None => self.buffer.push(record),

@@ -11,7 +11,7 @@ use crate::bits::Bits;
 use crate::error::quoted;
 use crate::graph::Graph;
 use crate::plan::{Job, Stage, Step, each_pass};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Role};
 
 /// How often a stage may go back for a form, beyond once for each of its jobs.
 const SPARE_RETRIES: usize = 8;
@@ -31,7 +31,9 @@ impl<'a> Interpreter<'a> {
             return self.skip(std::slice::from_ref(stage), at);
         }
 
+        let graph = self.env.graph;
         let mut progress = Progress {
+            graph,
             jobs,
             reached: 0,
             ran: Bits::default(),
@@ -42,7 +44,9 @@ impl<'a> Interpreter<'a> {
         while let Some(job) = jobs.get(index) {
             let is_goal = progress.is_open_goal(index);
             let is_due = is_goal || consumers[index].is_some() && !progress.holds(index, at.state);
-            if is_due && due_forms(job, at.state).any(|(form, _)| !progress.holds(form, at.state)) {
+            if is_due
+                && due_forms(graph, job, at.state).any(|(form, _)| !progress.holds(form, at.state))
+            {
                 retries += 1;
                 if retries > jobs.len() + SPARE_RETRIES {
                     return Err(progress.unsettled(index, at.state));
@@ -89,6 +93,7 @@ pub(super) fn renews_a_form(graph: &Graph, body: &[Stage<'_>], changes: &Changes
 
 /// How far a stage has come.
 struct Progress<'p, 'g> {
+    graph: &'g Graph,
     jobs: &'p [Job<'g>],
     /// The goals before this job are done.
     reached: usize,
@@ -104,7 +109,12 @@ impl<'p, 'g> Progress<'p, 'g> {
 
     fn holds(&self, index: usize, state: &UnitState) -> bool {
         let mut forms = self.jobs[index].step.ensures().iter();
-        forms.all(|form| state.holds(form) && (!form.flags.fleeting || self.ran.contains(index)))
+        let has_run = self.ran.contains(index);
+        // Whether a lowered unit is up to date is for the walk that makes it to find out.
+        forms.all(|form| match self.graph.is_beside(state.kind, form) {
+            true => has_run && (form.def.role == Role::Lowering || state.holds(self.graph, form)),
+            false => state.holds(self.graph, form) && (has_run || !form.flags.fleeting),
+        })
     }
 
     /// For each job, a step that is still to run and needs its form.
@@ -112,7 +122,7 @@ impl<'p, 'g> Progress<'p, 'g> {
         let mut consumers = vec![None; self.jobs.len()];
         for (index, job) in self.jobs.iter().enumerate().rev() {
             if self.is_open_goal(index) || consumers[index].is_some() && !self.holds(index, state) {
-                due_forms(job, state).for_each(|(form, by)| consumers[form] = Some(by));
+                due_forms(self.graph, job, state).for_each(|(form, by)| consumers[form] = Some(by));
             }
         }
         consumers
@@ -132,11 +142,12 @@ impl<'p, 'g> Progress<'p, 'g> {
 
 /// The jobs whose forms are needed by the steps of `job` that must run, each with such a step.
 fn due_forms<'p, 'g>(
+    graph: &Graph,
     job: &'p Job<'g>,
     state: &UnitState,
 ) -> impl Iterator<Item = (usize, &'p Step<'g>)> + use<'p, 'g> {
-    let mut due = due_analyses(job, state);
-    if !is_done(&job.step, state) {
+    let mut due = due_analyses(graph, job, state);
+    if !is_done(graph, &job.step, state) {
         due.insert(job.analyses.len());
     }
     let steps = job.steps().enumerate();

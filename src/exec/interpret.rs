@@ -4,6 +4,7 @@ use super::changes::Changes;
 use super::{Cursor, Interpreter, LazyCause, UnitState, forms};
 use crate::bits::Bits;
 use crate::error::quoted;
+use crate::graph::Graph;
 use crate::plan::{Action, Free, Job, Stage, Step};
 use crate::{Cause, Error, ErrorKind, EventKind, Result};
 
@@ -56,7 +57,7 @@ impl<'a> Interpreter<'a> {
 
     #[inline(never)]
     fn needed_analyses(&mut self, job: &'a Job<'a>, at: &mut Cursor<'_>) -> Result<()> {
-        let due = due_analyses(job, at.state);
+        let due = due_analyses(self.env.graph, job, at.state);
         for (index, step) in job.analyses.iter().enumerate() {
             if !due.contains(index) {
                 self.skip_step(step, at)?;
@@ -85,6 +86,7 @@ impl<'a> Interpreter<'a> {
         match &step.action {
             Action::Pass(pass) => self.call(pass, cause, at)?,
             Action::Walk(walk) => self.walk(walk, at)?,
+            Action::Segment(segment) => self.segment(segment, at)?,
             Action::Fixpoint { rounds, body } => self.fixpoint(*rounds, body, at)?,
             Action::Require(_) => {}
         }
@@ -183,6 +185,7 @@ impl<'a> Interpreter<'a> {
             action => {
                 group = match (action, &step.cause) {
                     (Action::Walk(walk), _) => self.env.graph[walk.kind].unit.name.into(),
+                    (Action::Segment(segment), _) => segment.key.0.clone(),
                     (Action::Require(_), Cause::NeededBy(pass)) => pass.clone(),
                     (Action::Require(nodes), _) => nodes[0].name().clone(),
                     _ => "fixpoint".into(),
@@ -218,13 +221,13 @@ pub(super) fn needed_by<'p>(step: &'p Step<'_>, by: Option<&'p Step<'_>>) -> Laz
 
 /// Whether `step` is an analysis, or a walk for analyses, with nothing left to compute.
 #[inline(always)]
-pub(super) fn is_done(step: &Step<'_>, state: &UnitState) -> bool {
+pub(super) fn is_done(graph: &Graph, step: &Step<'_>, state: &UnitState) -> bool {
     match &step.action {
         Action::Pass(pass) => {
             pass.node.is_analysis() && state.results.valid.contains(pass.node.slot)
         }
-        Action::Walk(walk) if !walk.ensures.is_empty() => {
-            (walk.ensures.iter()).all(|node| node.is_analysis() && state.holds(node))
+        Action::Walk(_) | Action::Segment(_) if !step.ensures().is_empty() => {
+            (step.ensures().iter()).all(|node| node.is_analysis() && state.holds(graph, node))
         }
         _ => false,
     }
@@ -233,15 +236,15 @@ pub(super) fn is_done(step: &Step<'_>, state: &UnitState) -> bool {
 /// The analyses of `job` that must run: those that are not valid, and that its step needs, directly
 /// or through others that must run.
 #[inline(always)]
-pub(super) fn due_analyses(job: &Job<'_>, state: &UnitState) -> Bits {
+pub(super) fn due_analyses(graph: &Graph, job: &Job<'_>, state: &UnitState) -> Bits {
     let mut due = Bits::default();
-    if is_done(&job.step, state) {
+    if is_done(graph, &job.step, state) {
         return due;
     }
     (job.step.needs.iter()).for_each(|&need| _ = due.insert(need));
     for (index, step) in job.analyses.iter().enumerate().rev() {
         if due.contains(index) {
-            match is_done(step, state) {
+            match is_done(graph, step, state) {
                 true => due.remove(index),
                 false => step.needs.iter().for_each(|&need| _ = due.insert(need)),
             }

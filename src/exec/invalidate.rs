@@ -1,15 +1,16 @@
-//! Drops results: those that a change falsifies, and those of units that are gone.
+//! Drops the results that a change falsifies, in the changed unit and in those above and below it.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::changes::{Changes, Preserved, Touched};
+use super::record::NO_VERTEX;
 use super::{Cursor, Events, LazyCause, Store, UnitState};
 use crate::bits::Mask;
 use crate::graph::{Graph, KindId, Node};
-use crate::unit::AnyUnit;
-use crate::{Cause, Error, EventKind, Result};
+use crate::heap::Heap;
+use crate::{Cause, EventKind, Result};
 
 /// Takes results from the store, and announces each with its cause.
 pub(crate) struct Invalidator<'i, 'a> {
@@ -37,12 +38,14 @@ impl Invalidator<'_, '_> {
         touched: &Touched,
         at: &mut Cursor<'_>,
     ) -> Result<()> {
-        self.drop_derived(at.state, &change.mask(self.graph, at.state.kind), pass);
+        let cause = LazyCause::By(Cause::ParentChangedBy, pass);
+        self.lenders_changed(at.state, &change.mask(self.graph, at.state.kind), cause);
         self.sync_deep(at.state, at.unit.get_mut(), self.epoch)?;
         let mut masks = FxHashMap::default();
-        for child in at.state.children.iter_mut() {
+        let lists = at.state.children.lists.iter_mut();
+        for child in lists.flat_map(|list| list.states.all_mut()) {
             if touched.as_ref().is_none_or(|ids| ids.contains(&child.id)) {
-                child.each_mut(&mut |state| {
+                child.each_source(&mut |state| {
                     let mask = masks.entry(state.kind);
                     let mask = mask.or_insert_with(|| change.mask(self.graph, state.kind));
                     self.unit_changed(state, mask, pass);
@@ -59,7 +62,7 @@ impl Invalidator<'_, '_> {
         change: Preserved<'_>,
         pass: &Arc<str>,
     ) {
-        child.each_mut(&mut |state| {
+        child.each_source(&mut |state| {
             let mask = change.mask(self.graph, state.kind);
             self.keep_only(state, &mask, LazyCause::By(Cause::ChangedBy, pass));
         });
@@ -67,28 +70,44 @@ impl Invalidator<'_, '_> {
 
     /// Drops what `changes` to the children of this unit leave invalid in it.
     pub(super) fn children_changed(&mut self, state: &mut UnitState, changes: &Changes) {
-        state.revise(self.epoch);
-        for change in changes.list(self.graph) {
-            let (mask, pass) = (
-                change.mask_above(self.graph, state.kind),
-                change.changer.name(),
-            );
+        let (graph, changes) = (self.graph, changes.list(self.graph));
+        match changes
+            .iter()
+            .all(|change| graph.is_beside(state.kind, change.changer))
+        {
+            true => state.idle.retain(&graph[state.kind].of_source),
+            false => state.revise(self.epoch),
+        }
+        for change in changes {
+            let (mask, pass) = (change.mask_above(graph, state.kind), change.changer.name());
             self.keep_only(state, &mask, LazyCause::By(Cause::ChildChangedBy, pass));
-            self.drop_derived(state, &mask, pass);
+            self.lenders_changed(state, &mask, LazyCause::By(Cause::ParentChangedBy, pass));
         }
     }
 
-    /// Drops the children's results that were computed from those of `state` outside `mask`.
-    fn drop_derived(&mut self, state: &mut UnitState, mask: &Mask, pass: &Arc<str>) {
-        for derived in self.graph.derived_below(state.kind, mask) {
-            let cause = LazyCause::By(Cause::ParentChangedBy, pass);
-            self.discard(state, &self.graph[derived], EventKind::Invalidate, cause);
+    /// `pass` made or changed the lowered unit beside this one, which itself is as it was.
+    pub(super) fn lowered_changed(&mut self, state: &mut UnitState, pass: &Arc<str>) {
+        let mask = &self.graph[state.kind].of_source;
+        state.idle.retain(mask);
+        self.keep_only(state, mask, LazyCause::By(Cause::ChildChangedBy, pass));
+    }
+
+    /// Frees the lowered unit beside this one, if there is one.
+    pub(super) fn drop_lowered(
+        &mut self,
+        state: &mut UnitState,
+        how: EventKind,
+        cause: LazyCause<'_>,
+    ) {
+        if let Some(lowered) = &mut state.children.lowered {
+            self.discard_all(&mut lowered.state, how, cause);
+            state.children.lowered = None;
         }
     }
 
     /// Drops the unit's own results and forms outside `mask`.
     #[inline(always)]
-    fn keep_only(&mut self, state: &mut UnitState, mask: &Mask, cause: LazyCause<'_>) {
+    pub(super) fn keep_only(&mut self, state: &mut UnitState, mask: &Mask, cause: LazyCause<'_>) {
         let mut start = 0;
         while let Some(slot) = state.results.valid.next_outside(mask, start) {
             let node = self.graph.in_slot(state.kind, slot);
@@ -104,11 +123,18 @@ impl Invalidator<'_, '_> {
         how: EventKind,
         cause: LazyCause<'_>,
     ) {
-        (state.children.iter_mut()).for_each(|child| self.discard_all(child, how, cause));
+        for list in &mut state.children.lists {
+            (list.states.all_mut().iter_mut())
+                .for_each(|child| self.discard_all(child, how, cause));
+            self.release_facts(list, |_| true, false, cause);
+            list.relations = None;
+            (list.states.all_mut().iter_mut()).for_each(|child| child.vertex = NO_VERTEX);
+        }
+        self.drop_lowered(state, how, cause);
         for slot in state.results.valid.clone().iter() {
             self.discard(state, self.graph.in_slot(state.kind, slot), how, cause);
         }
-        state.fingerprint = None;
+        (state.fingerprint, state.record) = (None, None);
         state.idle.clear();
     }
 
@@ -136,7 +162,39 @@ impl Invalidator<'_, '_> {
         how: EventKind,
         cause: LazyCause<'_>,
     ) {
-        (state.children.iter_mut()).for_each(|child| self.discard(child, node, how, cause));
+        self.discard_within(state.kind, state, node, how, cause);
+    }
+
+    /// Units of the kind `start`, or above it, are left out, since they have walks of their own.
+    fn discard_within(
+        &mut self,
+        start: KindId,
+        state: &mut UnitState,
+        node: &Node,
+        how: EventKind,
+        cause: LazyCause<'_>,
+    ) {
+        let graph = self.graph;
+        let leads_there = |kind: KindId| {
+            graph.is_below(start, kind)
+                && (graph.within(kind, node.kind) || graph[node.kind].recursion.contains(kind.0))
+        };
+        let lists = state
+            .children
+            .lists
+            .iter_mut()
+            .filter(|list| leads_there(list.kind));
+        let lowered = state
+            .children
+            .lowered
+            .iter_mut()
+            .map(|lowered| &mut lowered.state);
+        for child in lists.flat_map(|list| list.states.all_mut()).chain(lowered) {
+            self.discard_within(start, child, node, how, cause);
+            if child.kind == node.kind {
+                self.discard(child, node, how, cause);
+            }
+        }
     }
 
     #[inline(always)]
@@ -187,85 +245,26 @@ impl Invalidator<'_, '_> {
         how: EventKind,
         cause: LazyCause<'_>,
     ) {
-        // The heap goes first, so that an observer that panics cannot leave it half freed.
         let heap = self.store.remove(&mut state.results, node.slot);
-        let bytes = heap.as_ref().map(|heap| heap.bytes);
-        heap.into_iter().for_each(|heap| self.store.give_back(heap));
-        if how == EventKind::Invalidate && (bytes.is_some() || node.is_read) {
+        let (has_heap, bytes) = (heap.is_some(), heap.as_ref().map_or(0, |heap| heap.bytes));
+        let _freed = Freed(self.store, heap);
+        if how == EventKind::Invalidate && (has_heap || node.is_read) {
             self.events.announce(how, node, state, cause, 0);
         }
-        if let Some(bytes) = bytes {
+        if has_heap {
             (self.events).announce(EventKind::Free, node, state, cause, bytes);
         }
     }
-
-    /// Brings the states below `state` in line with the units that exist. New ones count as
-    /// changed in `epoch`.
-    pub(crate) fn sync_deep(
-        &mut self,
-        state: &mut UnitState,
-        unit: &mut dyn AnyUnit,
-        epoch: u64,
-    ) -> Result<()> {
-        let Some((kind, lister)) = &self.graph[state.kind].children else {
-            return Ok(());
-        };
-        let units = lister.list(unit);
-        self.sync(state, *kind, units.iter().map(|unit| &**unit), epoch)?;
-        let mut children = state.children.iter_mut().zip(units);
-        children.try_for_each(|(child, unit)| self.sync_deep(child, unit, epoch))
-    }
-
-    /// Gives `state` one child for each of `units`, in their order.
-    pub(super) fn sync<'u>(
-        &mut self,
-        state: &mut UnitState,
-        kind: KindId,
-        units: impl Iterator<Item = &'u dyn AnyUnit> + Clone,
-        epoch: u64,
-    ) -> Result<()> {
-        let ids = units.clone().map(AnyUnit::unit_id);
-        if !ids.eq(state.children.iter().map(|child| child.id)) {
-            let old = std::mem::take(&mut state.children).states;
-            let mut positions: FxHashMap<u64, _> =
-                (old.iter().zip(0..).map(|(child, at)| (child.id, Some(at)))).collect();
-            let (mut old, mut result) = (Vec::from_iter(old.into_iter().map(Some)), Ok(()));
-            for unit in units.clone() {
-                let child = match positions.insert(unit.unit_id(), None) {
-                    Some(Some(position)) => old.get_mut::<usize>(position).and_then(Option::take),
-                    Some(None) => {
-                        result = Err(duplicate_identity(unit));
-                        None
-                    }
-                    None => Some(UnitState {
-                        changed_at: epoch,
-                        ..UnitState::of(kind, unit)
-                    }),
-                };
-                state.children.states.extend(child);
-            }
-            for mut gone in old.into_iter().flatten() {
-                self.discard_all(
-                    &mut gone,
-                    EventKind::Invalidate,
-                    LazyCause::Is(&Cause::Removed),
-                );
-            }
-            result?;
-        }
-        for (unit, child) in units.zip(state.children.iter_mut()) {
-            let name = unit.unit_name();
-            if *child.name != *name {
-                child.name = name.into();
-            }
-        }
-        Ok(())
-    }
 }
 
-fn duplicate_identity(unit: &dyn AnyUnit) -> Error {
-    let (kind, name) = (unit.unit_type().name, unit.unit_name());
-    Error::new(format!(
-        "the {kind} `{name}` has the identity of a sibling; see `Unit::id`"
-    ))
+/// Gives a heap back to the store once its events are sent, even if an observer panics.
+struct Freed<'s>(&'s mut Store, Option<Box<Heap>>);
+
+impl Drop for Freed<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(heap) = self.1.take() {
+            self.0.give_back(heap);
+        }
+    }
 }

@@ -6,37 +6,54 @@
 //! |---|---|---|
 //! | [`Events`] | `listeners`, `events` | Tells listeners what happens. |
 //! | [`Store`] | `store`, `retain` | Keeps and frees results. |
-//! | change tracking | `changes`, `detect`, `invalidate` | Finds what a pass changed, and what that invalidates. |
-//! | [`Interpreter`] | `interpret`, `forms`, `walk`, `call`, `demand` | Decides which passes run, and calls them. |
+//! | change tracking | `changes`, `detect`, `invalidate`, `sync`, `outdate` | Finds what changed, and what that invalidates. |
+//! | [`Interpreter`] | `interpret`, `forms`, `call`, `demand`, `lowered`, `edit` | Decides which passes run, and calls them. |
+//! | its walks | `walk`, `threads`, `ordered`, `settle`, `recursion` | Takes nested units through passes. |
 //!
-//! `state` holds what they know of one unit. A running pass reaches them through its [`Context`].
+//! `state`, `record` and `siblings` hold what they know of the units, and `calls` and `facts` what
+//! ties siblings together. A running pass reaches all this through its [`Context`].
 
 mod call;
+mod calls;
 mod changes;
 mod check;
 mod context;
 mod demand;
 mod detect;
+mod edit;
 mod events;
+mod facts;
 mod foreign;
 mod foreign_cache;
 mod forms;
 mod interpret;
 mod invalidate;
 mod listeners;
+mod lowered;
+mod ordered;
+mod outdate;
+mod record;
+mod recursion;
+mod relatives;
 mod retain;
 mod running;
+mod settle;
+mod siblings;
 mod state;
 mod store;
+mod sync;
+mod threads;
 mod walk;
 
 use std::sync::Arc;
 
 pub use context::{Context, Scope};
+pub use edit::Edit;
 pub(crate) use events::{Events, LazyCause};
 pub use foreign::Foreign;
 pub(crate) use listeners::Listeners;
 pub use running::with_running_pass;
+pub(crate) use siblings::Siblings;
 pub(crate) use state::{Cursor, UnitMut, UnitState};
 pub(crate) use store::Store;
 
@@ -54,6 +71,8 @@ pub(crate) struct Env<'a> {
     pub(crate) threads: Threads<'a>,
     /// The number of this call of `Manager::run`.
     pub(crate) epoch: u64,
+    /// The last epoch in which a pass or the caller may have added, removed or renamed any unit.
+    pub(crate) transformed_at: u64,
     /// Whether results outlive their last use.
     pub(crate) keeping: bool,
     /// Whether claims are checked.

@@ -72,11 +72,18 @@ impl Store {
     #[inline(always)]
     pub(super) fn remove(&mut self, results: &mut Results, slot: usize) -> Option<Box<Heap>> {
         results.valid.remove(slot);
-        let heap = results.heaps.get_mut(slot)?.take()?;
         results.stored.remove(slot);
+        let heap = results.heaps.get_mut(slot)?.take()?;
         self.usage.live_heaps -= 1;
         self.usage.live_bytes -= heap.bytes;
         Some(heap)
+    }
+
+    /// Frees a heap that was [detached](Results::detach) from its unit.
+    pub(super) fn release(&mut self, heap: Box<Heap>) {
+        self.usage.live_heaps -= 1;
+        self.usage.live_bytes -= heap.bytes;
+        self.give_back(heap);
     }
 
     /// A new scratch arena.

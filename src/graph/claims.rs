@@ -1,8 +1,6 @@
 //! What stays valid after a change, by the `preserves` edges of the pass that made it.
 
-use petgraph::Direction;
-
-use super::{Graph, KindId, Node, NodeId};
+use super::{Graph, KindId, Node};
 use crate::bits::{Bits, Mask};
 
 impl Graph {
@@ -31,6 +29,7 @@ impl Graph {
     /// As [`preserved`](Self::preserved), if that holds whatever `changer` does, and else nothing.
     pub(crate) fn surely_preserved(&self, changer: &Node, kind: KindId, also: &[String]) -> Mask {
         match changer.flags.detection.is_exact() {
+            _ if self.is_beside(kind, changer) => self[kind].of_source.clone(),
             true => self.preserved(changer, kind, also),
             false => Mask::default(),
         }
@@ -75,32 +74,5 @@ impl Graph {
             }
         }
         mask
-    }
-
-    /// The analyses of nested units that were computed from a result of `kind` outside `mask`.
-    pub(crate) fn derived_below(&self, kind: KindId, mask: &Mask) -> Vec<NodeId> {
-        if self[kind].read_from_below.is_empty() {
-            return Vec::new();
-        }
-        let mask = self.without_orphans(mask.clone(), kind);
-        let stale = |id: &&NodeId| self[**id].has_heap() && !mask.keeps(self[**id].slot);
-        let mut stack: Vec<NodeId> = self[kind]
-            .read_from_below
-            .iter()
-            .filter(stale)
-            .copied()
-            .collect();
-        let (mut derived, mut seen) = (Vec::new(), Bits::default());
-        while let Some(source) = stack.pop() {
-            for reader in self.dag.neighbors_directed(source, Direction::Incoming) {
-                let node = &self[reader];
-                let below = node.kind != kind && self.within(kind, node.kind);
-                if below && node.is_analysis() && seen.insert(reader.index()) {
-                    derived.push(reader);
-                    stack.push(reader);
-                }
-            }
-        }
-        derived
     }
 }

@@ -10,7 +10,9 @@ impl Graph {
     /// Marks one pass of each cycle as broken. Whatever reaches the cycle reaches that pass.
     pub(super) fn mark_cycles(&mut self) {
         // Kosaraju's algorithm is the one that petgraph writes without recursion.
-        for component in petgraph::algo::kosaraju_scc(&self.dag) {
+        let components = petgraph::algo::kosaraju_scc(&self.dag);
+        self.find_inputs(&components.concat());
+        for component in components {
             if component.len() > 1 || self.dag.contains_edge(component[0], component[0]) {
                 let members: FxHashSet<NodeId> = component.into_iter().collect();
                 let next = |node| self.dag.neighbors(node).filter(|id| members.contains(id));

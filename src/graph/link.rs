@@ -1,6 +1,6 @@
 //! Adds passes to the graph, and follows their edges to add what they need.
 
-use super::{Item, KindId, Node, NodeId, Read, Resolver};
+use super::{Item, KindId, Node, NodeId, Place, Read, Resolver};
 use crate::pass::Target;
 use crate::property::{PropertySet, Rule};
 use crate::{Definition, Deps, Edge, Error, ErrorKind, Pipeline, Result, Role, registry};
@@ -46,6 +46,7 @@ impl Resolver<'_> {
             flags: deps.flags,
             rule,
             reads: Vec::new(),
+            inputs: Default::default(),
             own_needs: Vec::new(),
             needs_form_elsewhere: false,
             borrowers: Vec::new(),
@@ -58,6 +59,12 @@ impl Resolver<'_> {
         });
         graph.kinds[kind.0].nodes.push(id);
         graph.by_identity.insert(identity, id);
+        if graph[id].def.role == Role::Lowering {
+            let earlier = |other: &NodeId| graph[*other].def.text <= graph[id].def.text;
+            let place = graph.lowerings.partition_point(earlier);
+            graph.lowerings.insert(place, id);
+            graph.relate_kinds();
+        }
         self.unlinked.push((id, deps));
         Ok(id)
     }
@@ -76,15 +83,11 @@ impl Resolver<'_> {
         if self.unlinked.is_empty() {
             return;
         }
-        let mut lowerings_added = false;
         while let Some((id, deps)) = self.unlinked.pop() {
+            self.reach(self.graph[id].kind);
             if let Err(error) = self.link(id, &deps) {
                 let error = error.in_pass(self.graph[id].name(), "");
                 self.graph.broken.insert(id, error);
-            }
-            if !lowerings_added && !self.graph.within(self.root_kind, self.graph[id].kind) {
-                lowerings_added = true;
-                self.add_lowerings();
             }
         }
         self.graph.mark_cycles();
@@ -94,8 +97,9 @@ impl Resolver<'_> {
         let level = self.graph[id].def.unit.name;
         for (edge, target) in &deps.edges {
             match edge {
-                Edge::Needs | Edge::MayNeed | Edge::Borrows => {
+                Edge::Needs | Edge::MayNeed | Edge::Borrows | Edge::Callees | Edge::Callers => {
                     let target = self.target(target, level)?;
+                    self.reach(self.graph[target].kind);
                     self.add_read(id, *edge, target)?;
                 }
                 Edge::Preserves if self.with_preserved && target.define.is_some() => {
@@ -116,10 +120,10 @@ impl Resolver<'_> {
     /// The pipeline of a composite, or those that a transform walks over its unit's children.
     pub(super) fn bodies(&mut self, id: NodeId, bodies: &[Pipeline]) -> Result<Vec<Vec<Item>>> {
         let node = &self.graph[id];
-        let kind = match (node.def.role, &self.graph[node.kind].children) {
+        let kind = match (node.def.role, self.graph[node.kind].children.first()) {
             _ if bodies.is_empty() => return Ok(Vec::new()),
             (Role::Pipeline, _) => node.kind,
-            (Role::Transform, Some((child, _))) => *child,
+            (Role::Transform, Some(child)) => child.kind,
             _ => {
                 return Err(plan_error(
                     "only a transform whose unit has children can walk them",
@@ -138,7 +142,16 @@ impl Resolver<'_> {
         let (own_kind, target) = (graph[from].kind, &graph[to]);
         let Node { kind, slot, .. } = *target;
         let (name, is_analysis, result) = (target.name(), target.is_analysis(), target.def.result);
-        let depth_below = graph.chain(own_kind).position(|other| other == kind);
+        let place = match () {
+            () if kind == own_kind => Place::Own,
+            () if graph.is_below(own_kind, kind) => Place::Below,
+            () if graph.is_below(kind, own_kind) => Place::Above,
+            () => Place::Elsewhere,
+        };
+        let is_near = |near| near == kind || graph.is_lowered_from(near, kind);
+        let is_cousin = graph
+            .relatives(own_kind)
+            .any(|up| graph.forward(up).any(|k| k == kind));
         let fault = match edge {
             Edge::MayNeed if !is_analysis => "`may-need` never runs a transform",
             Edge::Borrows if result.is_none() => "it leaves no result to borrow",
@@ -146,8 +159,25 @@ impl Resolver<'_> {
             Edge::Borrows if !graph.within(kind, own_kind) => {
                 "a result can borrow only from its own unit and those above it"
             }
-            _ if is_analysis && depth_below > Some(1) => {
+            Edge::Callees | Edge::Callers if !is_analysis || place != Place::Own => {
+                "of its siblings, a pass can read only an analysis over its own kind of unit"
+            }
+            Edge::Callees | Edge::Callers if graph.with_call_graph(kind) != Some(kind) => {
+                "these units have no call graph; state it with `Children::referring`"
+            }
+            Edge::Callees | Edge::Callers
+                if from == to && target.recursion().is_some_and(|other| other != edge) =>
+            {
+                "a result cannot depend on itself in both callees and callers; split it in two"
+            }
+            _ if place == Place::Below
+                && is_analysis
+                && !graph.forward(own_kind).chain([own_kind]).any(is_near) =>
+            {
                 "a pass can read the results of its unit's children, but none deeper"
+            }
+            _ if place == Place::Elsewhere && is_cousin => {
+                "its units lie in another branch; read them through an analysis of a unit above both"
             }
             _ => "",
         };
@@ -157,16 +187,19 @@ impl Resolver<'_> {
             )));
         }
 
-        if depth_below.is_none() && graph.within(kind, own_kind) {
+        if place == Place::Above && !graph[kind].read_from_below.contains(&to) {
             graph.kinds[kind.0].read_from_below.push(to);
         }
         if edge == Edge::Borrows {
             graph.dag[to].borrowers.push(from);
             graph.kinds[own_kind.0].borrowers.push(from);
         }
-        let same_ir = depth_below.is_some() || graph.within(kind, own_kind);
-        let is_state = graph[to].def.role != Role::Lowering && same_ir;
-        graph.dag.add_edge(from, to, edge);
+        let is_state = graph[to].def.role != Role::Lowering && place != Place::Elsewhere;
+        // Reading its own result for a sibling or a nested unit is no cycle among passes.
+        let is_nested = edge == Edge::MayNeed && graph[kind].is_recursive();
+        if from != to || !(edge.is_sibling() || is_nested) {
+            graph.dag.add_edge(from, to, edge);
+        }
         graph.dag[to].is_read = true;
         let node = &mut graph.dag[from];
         let own_result = result.filter(|_| edge.is_eager() && kind == own_kind);
@@ -177,6 +210,7 @@ impl Resolver<'_> {
             kind,
             node: to,
             edge,
+            place,
         });
         match edge.is_eager() && is_state {
             true if kind == own_kind => node.own_needs.push(slot),
@@ -186,8 +220,14 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    /// Adds the lowerings that lead on from the root, so that planning can choose among them.
-    fn add_lowerings(&mut self) {
+    /// If the root's IR has no unit of this kind, adds the lowerings that lead on from that IR, so
+    /// that planning can choose among them.
+    pub(super) fn reach(&mut self, kind: KindId) {
+        let is_given =
+            self.graph.within(self.root_kind, kind) && self.graph[kind].made_by.is_empty();
+        if is_given || std::mem::replace(&mut self.has_lowerings, true) {
+            return;
+        }
         let registered = registry::registrations().filter(|entry| entry.role == Role::Lowering);
         let added = self
             .graph
@@ -200,8 +240,9 @@ impl Resolver<'_> {
 
         let mut roots: Vec<KindId> = vec![self.root_kind];
         while let Some(root) = roots.pop() {
-            let level = self.graph[root].unit.name;
-            for (text, _) in rest.extract_if(.., |(_, from)| *from == level) {
+            let kinds = self.graph.below(root).chain([root]);
+            let levels: Vec<&str> = kinds.map(|kind| self.graph[kind].unit.name).collect();
+            for (text, level) in rest.extract_if(.., |(_, from)| levels.contains(from)) {
                 // One that cannot be built without parameters has to be named by the user.
                 if let Ok(node) = self.target(&Target { text, define: None }, level) {
                     roots.extend(

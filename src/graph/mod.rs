@@ -5,6 +5,8 @@
 mod claims;
 mod cycles;
 mod filter;
+mod inputs;
+mod kinds;
 mod link;
 mod resolve;
 mod view;
@@ -18,19 +20,17 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use cycles::find_cycle;
 pub(crate) use filter::Filter;
+pub(crate) use inputs::Inputs;
+pub(crate) use kinds::{ChildKind, Kind, KindId, Route};
 pub(crate) use resolve::Resolver;
 pub use view::{GraphEdge, PassGraph};
 
 use crate::pass::{AnyPass, Flags};
+use crate::pipeline::Order;
 use crate::property::{PropertyTable, Rule};
-use crate::unit::{Lister, UnitType};
 use crate::{Definition, Edge, Error, ErrorKind, Result, Role};
 
 pub(crate) type NodeId = NodeIndex;
-
-/// A type of unit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct KindId(pub(crate) usize);
 
 #[derive(Default)]
 pub(crate) struct Graph {
@@ -39,6 +39,8 @@ pub(crate) struct Graph {
     dag: DiGraph<Node, Edge>,
     kinds: Vec<Kind>,
     kind_ids: FxHashMap<TypeId, KindId>,
+    /// The passes that are lowerings, in order of name.
+    pub(crate) lowerings: Vec<NodeId>,
     by_identity: FxHashMap<(KindId, Arc<str>, u64), NodeId>,
     /// Registered and added passes, by their text.
     by_text: FxHashMap<Arc<str>, NodeId>,
@@ -59,8 +61,9 @@ pub(crate) struct Node {
     pub(crate) slot: usize,
     pub(crate) flags: Flags,
     pub(crate) rule: Rule,
-    /// Its `needs`, `may-need` and `borrows` edges.
+    /// The edges along which it reads a result or needs a form.
     pub(crate) reads: Vec<Read>,
+    pub(crate) inputs: Inputs,
     /// The slots that must be valid on its own unit when it starts.
     pub(crate) own_needs: Vec<usize>,
     /// Whether it needs a form of other units.
@@ -86,17 +89,18 @@ pub(crate) struct Read {
     pub(crate) kind: KindId,
     pub(crate) node: NodeId,
     pub(crate) edge: Edge,
+    pub(crate) place: Place,
 }
 
-pub(crate) struct Kind {
-    pub(crate) unit: UnitType,
-    pub(crate) children: Option<(KindId, Lister)>,
-    /// The pass of each slot.
-    pub(crate) nodes: Vec<NodeId>,
-    /// Those that passes over nested units read.
-    pub(crate) read_from_below: Vec<NodeId>,
-    /// Those that borrow.
-    borrowers: Vec<NodeId>,
+/// Where the unit at the far end of an edge is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// It is of the pass's own kind.
+    Own,
+    Above,
+    Below,
+    /// It is part of an IR that a lowering has replaced.
+    Elsewhere,
 }
 
 /// A step of a pipeline whose names have been looked up.
@@ -107,6 +111,7 @@ pub(crate) enum Item {
     Each {
         level: Arc<str>,
         filter: Filter,
+        order: Order,
         body: Vec<Item>,
     },
     Fixpoint {
@@ -142,6 +147,12 @@ impl Node {
 
     pub(crate) fn has_heap(&self) -> bool {
         self.def.result.is_some()
+    }
+
+    /// The edge along which it reads its own result for a unit's siblings, if it has one.
+    pub(crate) fn recursion(&self) -> Option<Edge> {
+        let mut reads = self.reads.iter().filter(|read| read.edge.is_sibling());
+        Some(reads.find(|read| read.node == self.id)?.edge)
     }
 
     pub(crate) fn lenders(&self) -> impl Iterator<Item = &Read> {
@@ -185,50 +196,6 @@ impl Call {
 }
 
 impl Graph {
-    /// The identity of a type of unit, which joins the graph with those nested in it.
-    pub(crate) fn kind_of(&mut self, unit: UnitType) -> KindId {
-        if let Some(&known) = self.kind_ids.get(&unit.id) {
-            return known;
-        }
-        let id = KindId(self.kinds.len());
-        self.kind_ids.insert(unit.id, id);
-        let (nodes, read_from_below, borrowers) = Default::default();
-        self.kinds.push(Kind {
-            unit,
-            children: None,
-            nodes,
-            read_from_below,
-            borrowers,
-        });
-        if let Some(link) = (unit.link)() {
-            self.kinds[id.0].children = Some((self.kind_of(link.child), link.list));
-        }
-        id
-    }
-
-    /// The identity of a type of unit that has joined the graph.
-    pub(crate) fn known_kind(&self, unit: UnitType) -> KindId {
-        self.kind_ids[&unit.id]
-    }
-
-    /// `root` and the kinds nested in it, outermost first.
-    pub(crate) fn chain(&self, root: KindId) -> impl Iterator<Item = KindId> {
-        let child = |&kind: &KindId| self[kind].children.as_ref().map(|(child, _)| *child);
-        // A kind that nests in itself is refused when planning; until then it must not hang us.
-        std::iter::successors(Some(root), child).take(self.kinds.len() + 1)
-    }
-
-    /// Whether `inner` is `outer`, or nests in it.
-    pub(crate) fn within(&self, outer: KindId, inner: KindId) -> bool {
-        self.chain(outer).any(|kind| kind == inner)
-    }
-
-    /// `kind`, and the kinds that nest in it or that it nests in.
-    pub(crate) fn relatives(&self, kind: KindId) -> impl Iterator<Item = KindId> {
-        let all = (0..self.kinds.len()).map(KindId);
-        all.filter(move |&other| self.within(kind, other) || self.within(other, kind))
-    }
-
     pub(crate) fn in_slot(&self, kind: KindId, slot: usize) -> &Node {
         &self[self[kind].nodes[slot]]
     }

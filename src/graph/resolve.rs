@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::{Call, Filter, Graph, Item, KindId, NodeId, Object};
 use crate::error::suggestion;
 use crate::pass::{Target, printer, split};
-use crate::pipeline::{FIXPOINT_ROUNDS, Part};
+use crate::pipeline::{FIXPOINT_ROUNDS, Order, Part};
 use crate::{
     Definition, Deps, Element, Error, ErrorKind, Lookup, Params, Pipeline, Result, Role, Shared,
     UnitRef, registry,
@@ -29,6 +29,8 @@ pub(crate) struct Resolver<'a> {
     /// The definitions met so far, by address, since a long list names a few passes many times.
     /// Holding each one keeps another from taking its address.
     calls: FxHashMap<*const Definition, (Arc<Definition>, Call)>,
+    /// Whether the lowerings that lead on from the root have been added.
+    pub(super) has_lowerings: bool,
     depth: usize,
 }
 
@@ -48,6 +50,7 @@ impl<'a> Resolver<'a> {
             with_preserved,
             unlinked: Vec::new(),
             calls: FxHashMap::default(),
+            has_lowerings: false,
             depth: 0,
         }
     }
@@ -81,8 +84,10 @@ impl<'a> Resolver<'a> {
             Part::Each { level, only, body } => Item::Each {
                 level: (*level).into(),
                 filter: Filter::only(only.clone()),
+                order: Order::Listed,
                 body: self.pipeline(body, level)?,
             },
+            Part::Ordered(order, body) => self.ordered(*order, Filter::default(), body, level)?,
             Part::Fixpoint(body) => Item::Fixpoint {
                 rounds: FIXPOINT_ROUNDS,
                 body: self.pipeline(body, level)?,
@@ -158,17 +163,62 @@ impl<'a> Resolver<'a> {
                 Params::read(element, |_| Ok(()))?;
                 together(self.pipeline(&nested(), level)?)?
             }
+            name @ ("bottom-up" | "top-down") => {
+                let order = if name == "top-down" {
+                    Order::TopDown
+                } else {
+                    Order::BottomUp
+                };
+                self.ordered(
+                    order,
+                    Params::read(element, Filter::read)?,
+                    &nested(),
+                    level,
+                )?
+            }
             // Other parameters, such as LLVM's `eager-inv`, are for a provider to understand.
             name if filters_only() && self.levels().any(|level| level == name) => {
                 let filter = Params::read(element, Filter::read)?;
                 Item::Each {
                     level: name.into(),
                     filter,
+                    order: Order::Listed,
                     body: self.pipeline(&nested(), name)?,
                 }
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// A walk along the call graph of the units that the first pass of `body` runs on, or in.
+    fn ordered(
+        &mut self,
+        order: Order,
+        filter: Filter,
+        body: &Pipeline,
+        level: &str,
+    ) -> Result<Item> {
+        let (body, name) = (self.pipeline(body, level)?, order.name());
+        let Some(&first) = Item::nodes(&body).first() else {
+            let text = format!("{name}()").into();
+            return Ok(Item::Written { text, body });
+        };
+        self.reach(self.graph[first].kind);
+        let first = &self.graph[first];
+        let Some(kind) = self.graph.with_call_graph(first.kind) else {
+            let (pass, level) = (first.name(), first.def.unit.name);
+            let message = format!(
+                "`{name}` follows a call graph, but `{pass}` runs on a {level}, which has none; \
+                 an IR states it with `Children::referring`"
+            );
+            return Err(Error::of(ErrorKind::Pipeline, message));
+        };
+        Ok(Item::Each {
+            level: self.graph[kind].unit.name.into(),
+            filter,
+            order,
+            body,
+        })
     }
 
     fn print(&mut self, element: &Element) -> Result<Option<Item>> {
@@ -195,9 +245,6 @@ impl<'a> Resolver<'a> {
         if added.is_none() && registered.is_none() {
             return Ok(None);
         }
-        if element.nested().is_some() {
-            return Err(element.error(format!("`{name}` takes no passes in parentheses")));
-        }
         let define = |params: &mut Params| match registered {
             Some(registered) => (registered.define)(params),
             None => Ok(added.expect("it is one or the other")),
@@ -214,6 +261,10 @@ impl<'a> Resolver<'a> {
         if let Some(&node) = self.graph.by_text.get(text.as_str()) {
             return Ok(node);
         }
+        let define = |params: &mut Params| {
+            let definition = define(params)?;
+            params.refuse_unread_pipeline().map(|()| definition)
+        };
         let node = self.intern(Params::read(element, define)?.written(&text))?;
         self.graph.by_text.insert(text.into(), node);
         Ok(node)
@@ -280,7 +331,10 @@ impl<'a> Resolver<'a> {
         let passes = registry::passes();
         let names = passes.iter().map(|pass| pass.name.as_str());
         let names = names.chain(self.graph.added.keys().map(|name| &**name));
-        let mut groups: Vec<&str> = self.levels().chain(["fixpoint", "run"]).collect();
+        let mut groups: Vec<&str> = self
+            .levels()
+            .chain(["fixpoint", "run", "bottom-up", "top-down"])
+            .collect();
         let name = element.name();
         if let Some(subject) = printed(element) {
             let (subject, hint) = (subject.name(), suggestion(subject.name(), names));

@@ -49,6 +49,9 @@ impl Graph {
             for (edge, target) in self.successors(node.id) {
                 view.edge(name, self[target].name(), edge);
             }
+            for read in node.reads.iter().filter(|read| read.node == node.id) {
+                view.edge(name, name, read.edge);
+            }
             for (from, to) in &node.foreign_edges {
                 match from {
                     Some(from) => view.edge(from, to, Edge::MayNeed),

@@ -1,5 +1,6 @@
 //! The manager: owns an IR, the passes that have been enabled on it, and all that is known of it.
 
+mod edit;
 mod lifecycle;
 mod query;
 mod settings;
@@ -16,7 +17,7 @@ use crate::exec::{
     Cursor, Env, Events, Interpreter, LazyCause, Listeners, Store, Threads, UnitMut, UnitState,
 };
 use crate::graph::{Graph, Item, NodeId, Resolver};
-use crate::plan::{self, Policy, Schedule};
+use crate::plan::{self, Besides, Policy, Schedule};
 use crate::property::PropertySet;
 use crate::unit::{AnyUnit, UnitType};
 use crate::{
@@ -34,6 +35,8 @@ pub struct Manager {
     properties: PropertySet,
     /// The passes whose results the caller holds.
     held: Vec<NodeId>,
+    /// The lowered units that lie beside others.
+    beside: Besides,
     lifecycle: lifecycle::Lifecycle,
 }
 
@@ -48,6 +51,8 @@ struct Engine {
     counts: Stats,
     /// How many pipelines and queries have been run.
     epoch: u64,
+    /// See [`Env::transformed_at`].
+    transformed_at: u64,
     created: Instant,
 }
 
@@ -96,6 +101,7 @@ impl Manager {
             store: Store::new(true),
             counts,
             epoch: 0,
+            transformed_at: 0,
             created: Instant::now(),
         };
         Self {
@@ -105,6 +111,7 @@ impl Manager {
             state,
             properties,
             held: Vec::new(),
+            beside: Besides::default(),
             lifecycle: Default::default(),
         }
     }
@@ -120,22 +127,34 @@ impl Manager {
     /// and its unit loses all results; the manager can go on, with the IR as the pass left it.
     pub fn run(&mut self, pipeline: impl ToPipeline) -> Result<Outcome> {
         let items = self.resolve(pipeline)?;
-        self.execute(&items, false)
+        self.execute(&items, self.policy(false))
     }
 
     /// What [`run`](Self::run) would do, or why it could not start.
     pub fn plan(&mut self, pipeline: impl ToPipeline) -> Result<Plan> {
         let items = self.resolve(pipeline)?;
-        let mut schedule = plan::plan(&self.graph, self.state.kind, &items, self.policy(false))?;
+        let mut schedule = plan::plan(
+            &self.graph,
+            self.state.kind,
+            self.beside(false),
+            &items,
+            self.policy(false),
+        )?;
         schedule.check_properties(&self.graph, self.properties)?;
         schedule.place_frees(&self.graph, &self.held);
-        Ok(schedule.describe(&self.graph, self.graph[self.state.kind].unit.name))
+        Ok(schedule.describe(&self.graph))
     }
 
     /// The passes that a pipeline enables, even if they form a cycle.
     pub fn graph(&mut self, pipeline: impl ToPipeline) -> Result<PassGraph> {
         let items = self.resolve(pipeline)?;
-        let schedule = plan::plan(&self.graph, self.state.kind, &items, self.policy(false));
+        let schedule = plan::plan(
+            &self.graph,
+            self.state.kind,
+            self.beside(false),
+            &items,
+            self.policy(false),
+        );
         Ok(self.graph.view(
             &items,
             &schedule
@@ -154,7 +173,8 @@ impl Manager {
         self.unit()?.downcast()
     }
 
-    /// The IR, to change it by hand. All results, forms and idle records are dropped.
+    /// The IR, to change it by hand. All results, forms, idle records and lowered units are dropped;
+    /// [`edit`](Self::edit) keeps those of the other units.
     pub fn root_mut<U: Unit>(&mut self) -> Option<&mut U> {
         self.root::<U>()?;
         let cause = LazyCause::Is(&Cause::Edited);
@@ -164,6 +184,8 @@ impl Manager {
                 .discard_all(&mut self.state, EventKind::Invalidate, cause)
         });
         self.state.revise(0);
+        self.beside.clear();
+        self.engine.transformed_at = self.engine.epoch;
         (self.root.as_deref_mut()? as &mut dyn Any).downcast_mut()
     }
 
@@ -182,6 +204,7 @@ impl Manager {
     /// cannot report an error.
     pub fn finish(&mut self) -> Result<()> {
         self.held.clear();
+        self.beside.clear();
         self.engine.work(&self.graph, |interpreter| {
             interpreter.invalidator().discard_all(
                 &mut self.state,
@@ -225,13 +248,21 @@ impl Manager {
             skipping: self.engine.settings.skipping,
             gated: self.engine.listeners.gate.is_some(),
             query,
+            root_only: false,
             shuffle: self.engine.settings.shuffle,
         }
     }
 
-    fn execute(&mut self, items: &[Item], query: bool) -> Result<Outcome> {
-        let graph = &self.graph;
-        let mut schedule: Schedule = plan::plan(graph, self.state.kind, items, self.policy(query))?;
+    /// The lowered units that a plan can go on with. A pipeline lowers a kept source anew.
+    fn beside(&self, query: bool) -> Besides {
+        let mut beside = self.beside.clone();
+        beside.retain(|_, beside| query || beside.consumed_by.is_some());
+        beside
+    }
+
+    fn execute(&mut self, items: &[Item], policy: Policy) -> Result<Outcome> {
+        let (graph, beside) = (&self.graph, self.beside(policy.query));
+        let mut schedule: Schedule = plan::plan(graph, self.state.kind, beside, items, policy)?;
         let properties = schedule.check_properties(graph, self.properties)?;
         schedule.place_frees(graph, &self.held);
         let root = self
@@ -242,11 +273,17 @@ impl Manager {
         let (before, budget) = (self.engine.counts, self.engine.settings.retention.budget());
         self.engine.epoch += 1;
         self.engine.counts.rounds = 0;
+        self.beside.extend(schedule.beside.drain());
+        plan::each_pass(&schedule.stages, &mut |pass| {
+            if !pass.node.is_analysis() {
+                self.engine.transformed_at = self.engine.epoch;
+            }
+        });
         let result = self.engine.work(graph, |interpreter| {
             let result =
                 self.lifecycle
                     .around(interpreter, graph, &schedule.stages, |interpreter| {
-                        if self.state.children.states.is_empty() {
+                        if self.state.children.lists.is_empty() {
                             interpreter
                                 .invalidator()
                                 .sync_deep(&mut self.state, &mut **root, 0)?;
@@ -261,7 +298,7 @@ impl Manager {
                     });
             interpreter
                 .invalidator()
-                .trim(&mut self.state, &self.held, budget);
+                .trim(&mut self.state, &self.held, budget, false);
             result
         });
         let after = self.engine.counts;
@@ -303,12 +340,13 @@ impl Engine {
                 None => Threads::GlobalPool,
             },
             epoch: self.epoch,
+            transformed_at: self.transformed_at,
             keeping: settings.retention.budget().is_some(),
             checking: settings.checking,
         };
         let progress = self.activity.as_ref().map(|activity| &*activity.0);
         let start = settings.timing.then_some(self.created);
-        let events = Events::new(graph, &mut self.listeners, progress, start);
+        let events = Events::new(graph, &mut self.listeners, progress, start, self.epoch);
         let store = std::mem::replace(&mut self.store, Store::new(false));
         let mut lent = Lent(
             Interpreter::new(env, events, store, self.counts),

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use super::Manager;
-use crate::exec::UnitState;
+use crate::exec::{Cursor, UnitMut};
 use crate::graph::{Filter, Graph, Item, Node, NodeId};
+use crate::heap::Heap;
 use crate::pass::result_key;
-use crate::unit::AnyUnit;
+use crate::pipeline::Order;
+use crate::plan::Policy;
 use crate::{Error, ErrorKind, Pipeline, Result, ToPipeline, Unit, Yields};
 
 /// The result of an analysis for one unit, as text.
@@ -61,46 +63,77 @@ impl Manager {
             );
             return Err(Error::of(ErrorKind::Plan, message));
         }
-        self.hold::<P>(None)?;
-        Ok(self.cached::<P>().pop().expect("it was just computed").1)
+        let id = self.retained::<P>()?;
+        self.compute(id, Wanted::Root)?;
+        let heap = self
+            .state
+            .result(None, &self.graph[id])
+            .expect("it was just computed");
+        // SAFETY: The pass is `P`, whose result is covariant, and only `&mut self` frees.
+        Ok(unsafe { heap.value() })
     }
 
     /// As [`query`](Self::query), for the unit called `unit`.
     pub fn query_on<P: Yields>(&mut self, unit: &str) -> Result<&P::Value<'_>> {
-        self.hold::<P>(Some(unit))?;
-        let found = self
-            .cached::<P>()
-            .into_iter()
-            .find(|(name, _)| *name == unit);
+        let id = self.retained::<P>()?;
+        self.compute(id, Wanted::Named(unit))?;
+        let (node, lists) = (&self.graph[id], &mut self.state.children.lists);
+        let list = lists.iter_mut().find(|list| list.kind == node.kind);
+        let found = match list.and_then(|list| list.states.named(unit).first().copied()) {
+            Some(position) => {
+                let list = self
+                    .state
+                    .children
+                    .list(node.kind)
+                    .expect("it was just found");
+                list.states[position as usize].result(list.relations.as_deref(), node)
+            }
+            None => self
+                .results(node)
+                .into_iter()
+                .find(|(name, _)| *name == unit)
+                .map(|(_, heap)| heap),
+        };
+        // SAFETY: As in `query`.
         found
-            .map(|(_, value)| value)
+            .map(|heap| unsafe { heap.value() })
             .ok_or_else(|| no_unit(P::On::KIND, unit))
     }
 
     /// As [`query`](Self::query), for every unit of `P`'s kind, with their names.
     pub fn query_each<P: Yields>(&mut self) -> Result<Vec<(&str, &P::Value<'_>)>> {
-        self.hold::<P>(None)?;
-        Ok(self.cached::<P>())
+        let id = self.retained::<P>()?;
+        self.compute(id, Wanted::All)?;
+        let results = self.results(&self.graph[id]).into_iter();
+        // SAFETY: As in `query`.
+        Ok(results
+            .map(|(name, heap)| (name, unsafe { heap.value() }))
+            .collect())
     }
 
-    /// The results of `P` that are valid now, with their units' names. Nothing runs.
+    /// The results of `P` that are valid now, with their units' names. Nothing runs. After an edit
+    /// there are none, if a result that they were computed from may have changed.
     pub fn cached<P: Yields>(&self) -> Vec<(&str, &P::Value<'_>)> {
         let key = Some(result_key::<P>(P::IS_PRODUCER));
         let mut nodes = self
             .graph
             .named(P::NAME)
             .filter(|node| node.def.result == key);
-        let mut results = Vec::new();
-        if let Some(node) = nodes.find(|node| *node.def.text == *P::NAME) {
-            self.state.each(&mut |state| {
-                let heap = state
-                    .results
-                    .heap(node.slot)
-                    .filter(|_| state.kind == node.kind);
-                // SAFETY: The key fixes the type, which is covariant, and only `&mut self` frees.
-                results.extend(heap.map(|heap| (&*state.name, unsafe { heap.value() })));
-            });
-        }
+        let node = nodes.find(|node| *node.def.text == *P::NAME);
+        let node = node.filter(|node| self.state.is_sure(&self.graph, node));
+        let results = node.into_iter().flat_map(|node| self.results(node));
+        // SAFETY: The key fixes the type, which is covariant, and only `&mut self` frees.
+        results
+            .map(|(name, heap)| (name, unsafe { heap.value() }))
+            .collect()
+    }
+
+    fn results(&self, node: &Node) -> Vec<(&str, &Heap)> {
+        let own = self.state.result(None, node);
+        let mut results = Vec::from_iter(own.map(|heap| (&*self.state.name, heap)));
+        (self.state).results_below(&self.graph, node, &mut |state, heap| {
+            results.push((&state.name, heap))
+        });
         results
     }
 
@@ -121,17 +154,15 @@ impl Manager {
     pub fn query_text(&mut self, analysis: &str, unit: Option<&str>) -> Result<Vec<Answer>> {
         let id = self.single(analysis)?;
         self.held.push(id);
-        let computed = self.compute(id, unit);
+        let computed = self.compute(id, unit.map_or(Wanted::All, Wanted::Named));
         let mut answers = Vec::new();
         if let (Ok(()), Some(root)) = (&computed, &mut self.root) {
-            render(
-                &self.graph,
-                &self.graph[id],
-                unit,
-                &self.state,
-                &mut **root,
-                &mut answers,
-            );
+            let mut at = Cursor {
+                unit: UnitMut::Root(root),
+                state: &mut self.state,
+                above: None,
+            };
+            render(&self.graph, &self.graph[id], unit, &mut at, &mut answers);
         }
         self.held.pop();
         self.trim();
@@ -147,7 +178,7 @@ impl Manager {
         let id = self.single(pass)?;
         self.sync()?;
         let mut status = Status::default();
-        self.state.count(&self.graph[id], None, &mut status);
+        self.state.count(&self.graph[id], 0, &mut status);
         Ok(status)
     }
 
@@ -166,7 +197,7 @@ impl Manager {
         Ok(units)
     }
 
-    fn sync(&mut self) -> Result<()> {
+    pub(super) fn sync(&mut self) -> Result<()> {
         let Some(root) = &mut self.root else {
             return Ok(());
         };
@@ -182,7 +213,7 @@ impl Manager {
         self.engine.work(&self.graph, |interpreter| {
             interpreter
                 .invalidator()
-                .trim(&mut self.state, &self.held, budget)
+                .trim(&mut self.state, &self.held, budget, true)
         });
     }
 
@@ -198,18 +229,17 @@ impl Manager {
 
     fn retained<P: Yields>(&mut self) -> Result<NodeId> {
         let id = self.single(Pipeline::of::<(P,)>())?;
+        if self.graph[id].def.result != Some(result_key::<P>(P::IS_PRODUCER)) {
+            let message = format!("another pass is already named `{}`", P::NAME);
+            return Err(Error::of(ErrorKind::Plan, message));
+        }
         if !self.held.contains(&id) {
             self.held.push(id);
         }
         Ok(id)
     }
 
-    fn hold<P: Yields>(&mut self, unit: Option<&str>) -> Result<()> {
-        let id = self.retained::<P>()?;
-        self.compute(id, unit)
-    }
-
-    fn compute(&mut self, id: NodeId, unit: Option<&str>) -> Result<()> {
+    fn compute(&mut self, id: NodeId, wanted: Wanted<'_>) -> Result<()> {
         let node = &self.graph[id];
         if !node.has_heap() {
             return Err(Error::of(
@@ -219,20 +249,38 @@ impl Manager {
         }
         if !node.is_analysis()
             && self.graph.within(self.state.kind, node.kind)
-            && self.state.holds(node)
+            && self.state.holds(&self.graph, node)
         {
             return Ok(());
         }
         let mut item = Item::run(id);
-        if let Some(unit) = unit.filter(|_| node.kind != self.state.kind) {
+        let is_listed = node.kind != self.state.kind && self.graph[node.kind].made_by.is_empty();
+        if let (Wanted::Named(unit), true) = (wanted, is_listed) {
             item = Item::Each {
                 level: node.def.unit.name.into(),
                 filter: Filter::only(vec![unit.into()]),
+                order: Order::Listed,
                 body: vec![item],
             };
         }
-        self.execute(&[item], true).map(drop)
+        let root_only = matches!(wanted, Wanted::Root);
+        (self.execute(
+            &[item],
+            Policy {
+                root_only,
+                ..self.policy(true)
+            },
+        ))
+        .map(drop)
     }
+}
+
+/// The units for which a result is wanted.
+#[derive(Clone, Copy)]
+enum Wanted<'n> {
+    Root,
+    Named(&'n str),
+    All,
 }
 
 fn no_unit(kind: &str, name: &str) -> Error {
@@ -243,25 +291,19 @@ fn render(
     graph: &Graph,
     node: &Node,
     only: Option<&str>,
-    state: &UnitState,
-    unit: &mut dyn AnyUnit,
+    at: &mut Cursor<'_>,
     answers: &mut Vec<Answer>,
 ) {
-    if state.kind == node.kind {
-        let chosen = only.is_none_or(|only| only == &*state.name);
-        if let Some(heap) = state.results.heap(node.slot).filter(|_| chosen) {
-            let renderer = node.def.pass.renderer();
-            // SAFETY: The heap is in this pass's slot.
-            let (text, json) = unsafe { (renderer.text(heap, unit), renderer.json(heap, unit)) };
-            answers.push(Answer {
-                unit: state.name.clone(),
-                text,
-                json,
-            });
-        }
-    } else if let Some((_, lister)) = &graph[state.kind].children {
-        for (child, unit) in state.children.states.iter().zip(lister.list(unit)) {
-            render(graph, node, only, child, unit, answers);
-        }
+    let is_chosen = only.is_none_or(|only| only == &*at.state.name);
+    if let Some(heap) = at.result(node).filter(|_| is_chosen) {
+        let (renderer, unit) = (node.def.pass.renderer(), at.unit.get());
+        // SAFETY: The heap is in this pass's slot.
+        let (text, json) = unsafe { (renderer.text(heap, unit), renderer.json(heap, unit)) };
+        let unit = at.state.name.clone();
+        answers.push(Answer { unit, text, json });
+    }
+    if at.state.kind != node.kind || graph[node.kind].is_recursive() {
+        at.for_children(graph, |child| render(graph, node, only, child, answers));
+        at.for_lowered(|lowered| render(graph, node, only, lowered, answers));
     }
 }

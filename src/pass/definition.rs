@@ -23,6 +23,8 @@ pub struct Definition {
     pub(crate) role: Role,
     pub(crate) unit: UnitType,
     pub(crate) lowers_to: Option<UnitType>,
+    /// Whether what it lowers to is `Send`.
+    pub(crate) is_sendable: bool,
     /// The [`result_key`], if the pass leaves a result.
     pub(crate) result: Option<TypeId>,
     pub(crate) borrows: Vec<Target>,
@@ -69,6 +71,15 @@ impl Definition {
         Self {
             lowers_to,
             ..Self::new::<P::From>(name, Role::Lowering, AsLowering(pass))
+        }
+    }
+
+    /// A lowering of nested units that may run on several threads at once.
+    /// [`register!`](crate::register) chooses this wherever it can.
+    pub fn parallel_lowering<P: Lowering<To: Send>>(name: &str, pass: P) -> Self {
+        Self {
+            is_sendable: true,
+            ..Self::lowering(name, pass)
         }
     }
 
@@ -127,10 +138,38 @@ impl Definition {
             role,
             unit: UnitType::of::<U>(),
             lowers_to: None,
+            is_sendable: false,
             result: None,
             borrows: Vec::new(),
             pass: Arc::new(pass),
         }
+    }
+}
+
+/// Lets [`register!`](crate::register) learn whether a lowering makes a unit that is `Send`. Method
+/// lookup prefers [`Sendable`], and falls back on [`Unsendable`], whose receiver is a reference more.
+#[doc(hidden)]
+pub struct Probe<P>(pub std::marker::PhantomData<P>);
+
+#[doc(hidden)]
+pub trait Sendable<P> {
+    fn define(&self, name: &str, pass: P) -> Definition;
+}
+
+impl<P: Lowering<To: Send>> Sendable<P> for Probe<P> {
+    fn define(&self, name: &str, pass: P) -> Definition {
+        Definition::parallel_lowering(name, pass)
+    }
+}
+
+#[doc(hidden)]
+pub trait Unsendable<P> {
+    fn define(&self, name: &str, pass: P) -> Definition;
+}
+
+impl<P: Lowering> Unsendable<P> for &Probe<P> {
+    fn define(&self, name: &str, pass: P) -> Definition {
+        Definition::lowering(name, pass)
     }
 }
 
@@ -187,6 +226,13 @@ pub(crate) trait AnyPass: Send + Sync {
     /// The unit must be of the pass's type. The heap must be empty, and must be recycled before
     /// those that the pass borrows.
     unsafe fn analyze(&self, _: &dyn AnyUnit, _: &mut Context, _: &mut Heap) -> Result<()> {
+        unreachable!("{WRONG_ROLE}")
+    }
+    /// Fills the heap with the analysis's start value, and says whether it has one.
+    ///
+    /// # Safety
+    /// The heap must be empty.
+    unsafe fn start(&self, _: &dyn AnyUnit, _: &mut Heap) -> bool {
         unreachable!("{WRONG_ROLE}")
     }
     /// A producer leaves its result with the context.
@@ -255,6 +301,18 @@ macro_rules! forward_rendering {
 
 struct AsAnalysis<P>(P);
 
+impl<P: Analysis> AsAnalysis<P> {
+    /// # Safety
+    /// As for [`Heap::fill`].
+    #[inline(always)]
+    unsafe fn fill(&self, heap: &mut Heap, output: P::Output<'_>) {
+        let (owned_bytes, fingerprint) = (self.0.owned_bytes(&output), self.0.fingerprint(&output));
+        heap.set_fingerprint(fingerprint);
+        // SAFETY: Guaranteed by the caller.
+        unsafe { heap.fill(output, owned_bytes) };
+    }
+}
+
 impl<P: Analysis> AnyPass for AsAnalysis<P> {
     forward_hooks!(and declare);
 
@@ -263,11 +321,17 @@ impl<P: Analysis> AnyPass for AsAnalysis<P> {
         let unit = unsafe { cast_unchecked(unit) };
         // SAFETY: `run` is generic in the lifetime, so only its result can keep the arena.
         let output = self.0.run(unit, &Scope::new(cx, unsafe { heap.arena() }))?;
-        let owned_bytes = self.0.owned_bytes(&output);
         // SAFETY: Its type lets it point only into this heap and those that it borrows, which the
         // caller keeps alive.
-        unsafe { heap.fill(output, owned_bytes) };
+        unsafe { self.fill(heap, output) };
         Ok(())
+    }
+
+    unsafe fn start(&self, unit: &dyn AnyUnit, heap: &mut Heap) -> bool {
+        // SAFETY: `start` is generic in the lifetime, so only its result can keep the arena.
+        let output = self.0.start(cast(unit), unsafe { heap.arena() });
+        // SAFETY: Its type lets it point only into this heap.
+        (output.map(|output| unsafe { self.fill(heap, output) })).is_some()
     }
 
     fn renderer(&self) -> &dyn Renderer {
@@ -307,6 +371,7 @@ impl<P: Producer> AnyPass for AsProducer<P> {
         let mut scope = Scope::new(cx, unsafe { heap.arena() });
         let (changed, output) = self.0.run(cast_mut(unit), &mut scope)?;
         let owned_bytes = self.0.owned_bytes(&output);
+        heap.set_fingerprint(None);
         // SAFETY: Its type lets it point only into this heap, since a producer cannot borrow.
         unsafe { heap.fill(output, owned_bytes) };
         cx.leave_result(heap);

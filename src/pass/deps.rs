@@ -19,6 +19,10 @@ pub enum Edge {
     Preserves,
     /// The other is a step of this composite or walking pass.
     Contains,
+    /// See [`Deps::needs_callees`].
+    Callees,
+    /// See [`Deps::needs_callers`].
+    Callers,
 }
 
 impl Edge {
@@ -31,7 +35,15 @@ impl Edge {
             Self::After => "after",
             Self::Preserves => "preserves",
             Self::Contains => "contains",
+            Self::Callees => "needs-callees",
+            Self::Callers => "needs-callers",
         }
+    }
+
+    /// Whether the other pass's result is read for siblings of this one's unit.
+    #[inline]
+    pub(crate) fn is_sibling(self) -> bool {
+        matches!(self, Self::Callees | Self::Callers)
     }
 
     /// Whether the other pass is valid when this one starts.
@@ -98,6 +110,8 @@ pub(crate) struct Flags {
     pub(crate) required: bool,
     pub(crate) fleeting: bool,
     pub(crate) uses_foreign: bool,
+    pub(crate) keeps_source: bool,
+    pub(crate) root_only: bool,
     pub(crate) detection: Detection,
 }
 
@@ -140,6 +154,19 @@ impl Deps {
     /// As [`may_need`](Self::may_need), for the instance `P<params>`.
     pub fn may_need_with<P: Registered>(&mut self, params: &str) -> &mut Self {
         self.edge(Edge::MayNeed, Target::with::<P>(params))
+    }
+
+    /// This pass reads the analysis `P` of the siblings that its unit
+    /// [refers to](crate::Children::referring), with [`Context::callee`](crate::Context::callee).
+    /// `P` may be this analysis itself, which then needs a [start](crate::Analysis::start) value.
+    pub fn needs_callees<P: Registered>(&mut self) -> &mut Self {
+        self.edge(Edge::Callees, Target::of::<P>())
+    }
+
+    /// As [`needs_callees`](Self::needs_callees), for the siblings that refer to its unit. It reads
+    /// them with [`Context::callers`](crate::Context::callers).
+    pub fn needs_callers<P: Registered>(&mut self) -> &mut Self {
+        self.edge(Edge::Callers, Target::of::<P>())
     }
 
     /// If both passes are enabled in one run, `P` goes first.
@@ -220,6 +247,20 @@ impl Deps {
     /// The output is wrong without this pass, so no [gate](crate::Manager::set_gate) may skip it.
     pub fn required(&mut self) -> &mut Self {
         self.flags.required = true;
+        self
+    }
+
+    /// The lowering leaves its unit as it is. The manager keeps both, so that the caller can go on
+    /// editing the source.
+    pub fn keeps_source(&mut self) -> &mut Self {
+        self.flags.keeps_source = true;
+        self
+    }
+
+    /// The pass runs on the root alone, even if units of the root's kind are nested in it. A pass
+    /// that writes the whole IR out wants this.
+    pub fn root_only(&mut self) -> &mut Self {
+        self.flags.root_only = true;
         self
     }
 

@@ -7,15 +7,15 @@ mod print;
 
 use std::fmt::Debug;
 
-pub use definition::Definition;
 pub(crate) use definition::{AnyPass, Change, Hook, result_key};
+pub use definition::{Definition, Probe, Sendable, Unsendable};
 pub use deps::{Deps, Edge, PassSet};
 pub(crate) use deps::{Detection, Flags, Target};
 pub use params::Params;
 pub(crate) use params::{quote, split};
 pub(crate) use print::printer;
 
-use crate::{Context, Pipeline, Result, Scope, Shared, Unit};
+use crate::{Bump, Context, Pipeline, Result, Scope, Shared, Unit};
 
 /// What all kinds of pass have in common.
 macro_rules! declaration_and_lifecycle {
@@ -83,6 +83,20 @@ pub trait Analysis: Sized + Send + Sync + 'static {
         format!("{kept:?}") == format!("{fresh:?}")
     }
 
+    /// A number that differs whenever the result does, such as a hash of it.
+    ///
+    /// The manager keeps it after the result is freed. If the result is computed again and the
+    /// number is the same, the passes that read it need not run again.
+    fn fingerprint(&self, _output: &Self::Output<'_>) -> Option<u64> {
+        None
+    }
+
+    /// For an analysis that [reads itself](Deps::needs_callees) in other units: what to assume of
+    /// `unit` where calls form a cycle. It then runs on the cycle's units until no result changes.
+    fn start<'h>(&self, _unit: &Self::Unit, _heap: &'h Bump) -> Option<Self::Output<'h>> {
+        None
+    }
+
     declaration_and_lifecycle!();
 }
 
@@ -116,14 +130,18 @@ pub trait Producer: Sized + Send + Sync + 'static {
     declaration_and_lifecycle!();
 }
 
-/// A pass that replaces the whole IR by another. The earlier IR and its results are then freed.
+/// A pass that makes a unit of another IR, which the manager then owns.
+///
+/// A lowering of the root replaces the whole IR, and the earlier one is freed with its results. A
+/// lowering of a nested unit makes one for each, and should free the earlier one's contents itself.
+/// Either may [keep its source](Deps::keeps_source) instead.
 ///
 /// A pass over the new IR enables the lowering that leads there: the one that it needs, or else
 /// the first on the shortest way.
 pub trait Lowering: Send + Sync + 'static {
-    /// The root unit that it reads.
+    /// The unit that it reads.
     type From: Unit;
-    /// The root unit that it makes.
+    /// The unit that it makes.
     type To: Unit;
 
     /// Builds the new IR. It may take the old one apart.

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use crate::error::{quoted, suggestion};
-use crate::{Element, Error, Result};
+use crate::{Element, Error, Pipeline, Result};
 
 /// The parameters that a constructor reads. Any that it does not ask for is an error.
 ///
@@ -13,6 +13,7 @@ pub struct Params {
     element: Element,
     unread: Vec<(String, Option<String>)>,
     known: Vec<String>,
+    takes_pipeline: bool,
 }
 
 impl Params {
@@ -23,6 +24,7 @@ impl Params {
             element: element.clone(),
             unread,
             known: Vec::new(),
+            takes_pipeline: false,
         };
         let value = read(&mut params).map_err(|error| element.locate(error))?;
         let Some((key, _)) = params.unread.first() else {
@@ -78,6 +80,25 @@ impl Params {
         pairs
             .filter_map(|(key, value)| Some((key, value?)))
             .collect()
+    }
+
+    /// The passes in parentheses after the name, as in `inline(simplify)`, if there are parentheses.
+    ///
+    /// A transform [walks](crate::Deps::walks) them, and a [`Composite`](crate::Composite) makes
+    /// them part of its pipeline.
+    pub fn pipeline(&mut self) -> Option<Pipeline> {
+        self.takes_pipeline = true;
+        Some(self.element.nested()?.iter().cloned().collect())
+    }
+
+    pub(crate) fn refuse_unread_pipeline(&self) -> Result<()> {
+        let name = self.element.name();
+        match self.element.nested() {
+            Some(_) if !self.takes_pipeline => {
+                Err((self.element).error(format!("`{name}` takes no passes in parentheses")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// `value` as it must be written after `key=`: in quotes, unless it is a plain word.

@@ -17,6 +17,7 @@ pub(crate) fn printer(subject: &Definition) -> Definition {
         role: Role::Transform,
         unit: subject.unit,
         lowers_to: None,
+        is_sendable: false,
         result: None,
         borrows: Vec::new(),
         pass: Arc::new(Print {

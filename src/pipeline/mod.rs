@@ -42,11 +42,31 @@ pub(crate) enum Part {
         only: Vec<String>,
         body: Pipeline,
     },
+    Ordered(Order, Pipeline),
     Fixpoint(Pipeline),
     Written {
         text: Arc<str>,
         body: Pipeline,
     },
+}
+
+/// The order in which a walk visits units.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Order {
+    Listed,
+    /// Callees before their callers.
+    BottomUp,
+    TopDown,
+}
+
+impl Order {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Listed => "",
+            Self::BottomUp => "bottom-up",
+            Self::TopDown => "top-down",
+        }
+    }
 }
 
 impl Pipeline {
@@ -77,6 +97,18 @@ impl Pipeline {
     #[must_use]
     pub fn together(self) -> Self {
         Self(vec![Part::Together(self)])
+    }
+
+    /// Runs this pipeline on callees before their callers, as `bottom-up(...)` does.
+    #[must_use]
+    pub fn bottom_up(self) -> Self {
+        Self(vec![Part::Ordered(Order::BottomUp, self)])
+    }
+
+    /// Runs this pipeline on callers before their callees, as `top-down(...)` does.
+    #[must_use]
+    pub fn top_down(self) -> Self {
+        Self(vec![Part::Ordered(Order::TopDown, self)])
     }
 
     /// This pipeline as a group of its own, on each unit of type `U` in turn.

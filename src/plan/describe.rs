@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Action, Free, Schedule, Stage, Step};
 use crate::graph::Graph;
+use crate::pipeline::Order;
 use crate::{Cause, Role};
 
 /// What a pipeline would do.
@@ -20,7 +21,7 @@ pub struct Plan {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PlannedStep {
-    /// The pass's name; `fixpoint`; or for a walk, the kind of unit that it goes through.
+    /// The pass's name; `fixpoint`, `bottom-up` or `top-down`; or for another walk, the kind of unit that it goes through.
     pub name: Arc<str>,
     /// The pass's name with its parameters.
     pub text: Arc<str>,
@@ -55,28 +56,23 @@ impl Plan {
 }
 
 impl Schedule<'_> {
-    pub(crate) fn describe(&self, graph: &Graph, level: &'static str) -> Plan {
+    pub(crate) fn describe(&self, graph: &Graph) -> Plan {
         Plan {
             text: self.text.clone(),
-            steps: describe_stages(graph, &self.stages, level),
+            steps: describe_stages(graph, &self.stages),
         }
     }
 }
 
-fn describe_stages(
-    graph: &Graph,
-    stages: &[Stage<'_>],
-    mut level: &'static str,
-) -> Vec<PlannedStep> {
+fn describe_stages(graph: &Graph, stages: &[Stage<'_>]) -> Vec<PlannedStep> {
     let mut described: Vec<PlannedStep> = Vec::new();
     for stage in stages {
         for step in stage.jobs.iter().flat_map(|job| job.steps()) {
-            described.extend(describe_step(graph, step, level));
+            match &step.action {
+                Action::Segment(segment) => described.extend(describe_stages(graph, &segment.body)),
+                _ => described.extend(describe_step(graph, step, graph[stage.kind].unit.name)),
+            }
             add_frees(graph, &mut described, &step.frees);
-            level = step
-                .pass()
-                .and_then(|pass| pass.node.def.lowers_to)
-                .map_or(level, |to| to.name);
         }
         add_frees(graph, &mut described, &stage.frees);
     }
@@ -95,14 +91,17 @@ fn describe_step(graph: &Graph, step: &Step<'_>, outer: &'static str) -> Option<
                 def.unit.name,
             )
         }
-        Action::Walk(walk) => group(graph[walk.kind].unit.name, graph[walk.kind].unit.name),
+        Action::Walk(walk) => match (walk.order, graph[walk.kind].unit.name) {
+            (Order::Listed, level) => group(level, level),
+            (order, level) => group(order.name(), level),
+        },
         Action::Fixpoint { .. } => group("fixpoint", outer),
-        Action::Require(_) => return None,
+        Action::Require(_) | Action::Segment(_) => return None,
     };
     let body = step
         .bodies()
         .iter()
-        .flat_map(|body| describe_stages(graph, body, level))
+        .flat_map(|body| describe_stages(graph, body))
         .collect();
     Some(PlannedStep {
         name,

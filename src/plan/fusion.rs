@@ -2,6 +2,7 @@
 //!
 //! A parent's results cannot be computed again while its children are being visited. So a walk must
 //! end wherever a later pass needs a result or form of the parent that an earlier one may drop.
+//! The same goes for the facts that children read of each other.
 
 use std::cell::RefCell;
 
@@ -21,6 +22,11 @@ pub(super) struct Footprint {
     keeps: Mask,
     /// The slots that stay valid whatever their prerequisites change.
     setup_keeps: Mask,
+    /// Whether they read facts of its children.
+    reads_facts: bool,
+    /// Whether they may change such facts, and whether their prerequisites may.
+    changes_facts: bool,
+    setup_changes_facts: bool,
 }
 
 /// The footprint of each pass on each kind of unit, once it is known.
@@ -32,6 +38,9 @@ impl Default for Footprint {
             reads: Bits::default(),
             keeps: Mask::all(),
             setup_keeps: Mask::all(),
+            reads_facts: false,
+            changes_facts: false,
+            setup_changes_facts: false,
         }
     }
 }
@@ -41,17 +50,22 @@ impl Footprint {
         self.reads.union_with(&other.reads);
         self.keeps.intersect_with(&other.keeps);
         self.setup_keeps.intersect_with(&other.setup_keeps);
+        self.reads_facts |= other.reads_facts;
+        self.changes_facts |= other.changes_facts;
+        self.setup_changes_facts |= other.setup_changes_facts;
     }
 
     /// Whether these passes may drop something that `later` reads.
     pub(super) fn breaks(&self, later: &Self) -> bool {
         later.reads.next_outside(&self.keeps, 0).is_some()
+            || self.changes_facts && later.reads_facts
     }
 
     /// Whether their own prerequisites may drop something that they read. The forms that they
     /// need are then set up by a walk of their own.
     pub(super) fn needs_setup_walk(&self) -> bool {
         self.reads.next_outside(&self.setup_keeps, 0).is_some()
+            || self.setup_changes_facts && self.reads_facts
     }
 }
 
@@ -59,9 +73,17 @@ impl Planner<'_> {
     /// The footprint of `nodes` on the unit at `depth`. Those that are not below it have none.
     pub(super) fn footprint(&self, nodes: &[NodeId], depth: usize) -> Footprint {
         let (kind, mut total) = (self.chain[depth], Footprint::default());
-        if self.graph[kind].read_from_below.is_empty() {
+        let has_calls = self.graph[kind]
+            .children
+            .iter()
+            .any(|child| child.link.callees.is_some());
+        if self.graph[kind].read_from_below.is_empty() && !has_calls {
             return total;
         }
+        let implied = nodes
+            .iter()
+            .flat_map(|&node| self.implied_lowerings(node, depth));
+        let nodes = Vec::from_iter(nodes.iter().chain(implied).copied());
         let is_below = |node: &NodeId| self.depth_of(*node) > Some(depth);
         let known = &mut *self.footprints.borrow_mut();
         // A pass stays on the stack until its successors are known. Chains can be very deep.
@@ -102,7 +124,12 @@ impl Planner<'_> {
         if graph[node].def.role == Role::Transform {
             let keeps = graph.surely_preserved(&graph[node], kind, &[]);
             footprint.keeps = graph.without_orphans(keeps, kind);
+            footprint.changes_facts =
+                !graph[node].flags.preserves_all && !graph.is_beside(kind, &graph[node]);
         }
+        let is_of_child =
+            |&fact: &NodeId| graph.forward(kind).any(|child| child == graph[fact].kind);
+        footprint.reads_facts = graph[node].inputs.facts.iter().any(is_of_child);
         for (edge, next) in graph.successors(node) {
             match (known.get(&(kind, next)), edge) {
                 (None, _) if graph[next].kind == kind => {
@@ -110,11 +137,14 @@ impl Planner<'_> {
                 }
                 (None, _) => {}
                 // Asking for a result runs no transform.
-                (Some(next), Edge::MayNeed) => footprint.reads.union_with(&next.reads),
+                (Some(next), Edge::MayNeed | Edge::Callees | Edge::Callers) => {
+                    footprint.reads.union_with(&next.reads)
+                }
                 (Some(next), Edge::Contains) => footprint.add(next),
                 (Some(next), _) => {
                     footprint.add(next);
                     footprint.setup_keeps.intersect_with(&next.keeps);
+                    footprint.setup_changes_facts |= next.changes_facts;
                 }
             }
         }

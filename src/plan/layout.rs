@@ -4,35 +4,50 @@
 //! A group that the user wrote is a walk of its own, and is never split.
 
 use super::fusion::Footprint;
-use super::schedule::Goal;
+use super::schedule::{Goal, Group};
 use super::shuffle::shuffled;
-use super::{Action, Planner, Sequence, Stage, Walk, each_pass, error};
-use crate::Result;
-use crate::graph::{Call, Filter, Item, Node, NodeId};
+use super::{Action, Planner, Sequence, error};
+use crate::graph::{Call, Filter, Item, NodeId, Route};
+use crate::pipeline::Order;
+use crate::{Result, Role};
 
 impl<'g> Planner<'g> {
     /// Appends `items` to `sequence`.
     pub(super) fn items(&mut self, items: &[&'g Item], sequence: &mut Sequence<'g>) -> Result<()> {
         let shuffled = (self.policy.shuffle).map(|seed| shuffled(self.graph, items, seed));
         let mut items = shuffled.as_deref().unwrap_or(items);
-        let depth = sequence.depth;
-        while let Some(&item) = items.first() {
-            let neighbours = self.sharing_a_walk(items, depth);
-            if neighbours > 0 {
-                self.group(Filter::ALL, items[..neighbours].to_vec(), sequence)?;
-            } else if !self.item(item, sequence)? {
-                continue;
-            }
-            items = &items[neighbours.max(1)..];
+        while !items.is_empty() {
+            let recursive = self.also_on_nested_roots(items);
+            let taken = match recursive {
+                0 => self.next_items(items, sequence)?,
+                _ => self.at_every_depth(&items[..recursive], sequence)?,
+            };
+            items = &items[taken..];
         }
         Ok(())
     }
 
-    /// How many of the first `items` go through the children of the unit at `depth` in one walk.
-    fn sharing_a_walk(&self, items: &[&Item], depth: usize) -> usize {
-        let mut earlier: Option<Footprint> = None;
+    /// Appends the first of `items` with those that share its walk, and says how many that were.
+    /// It is none if a lowering had to come first.
+    fn next_items(&mut self, items: &[&'g Item], sequence: &mut Sequence<'g>) -> Result<usize> {
+        let starts_lowering = usize::from(self.named_lowering(items[0]).is_some());
+        let routes = match starts_lowering {
+            0 if self.item_depth(items[0]) > Some(self.depth()) => self.routes(items[0]),
+            0 => return self.item(items[0], sequence).map(usize::from),
+            _ => vec![Route::Lowered],
+        };
+        let taken = starts_lowering + self.sharing_a_walk(&items[starts_lowering..], &routes);
+        for route in routes {
+            self.group(Group::of(route, items[..taken].to_vec()), sequence)?;
+        }
+        Ok(taken)
+    }
+
+    /// How many of the first `items` go along `routes` in one walk.
+    fn sharing_a_walk(&self, items: &[&Item], routes: &[Route]) -> usize {
+        let (depth, mut earlier) = (self.depth(), None::<Footprint>);
         let joins = |item: &&&Item| {
-            if self.item_depth(item, depth) <= Some(depth) {
+            if self.item_depth(item) <= Some(depth) || !self.takes(item, routes) {
                 return false;
             }
             let next = self.footprint(&Item::nodes(std::slice::from_ref(item)), depth);
@@ -44,9 +59,39 @@ impl<'g> Planner<'g> {
         items.iter().take_while(joins).count()
     }
 
+    /// If the root holds units of its own kind, how many of the first `items` run on those too.
+    fn also_on_nested_roots(&self, items: &[&Item]) -> usize {
+        let graph = self.graph;
+        if self.depth() > 0 || self.policy.root_only || !graph[self.kind()].is_recursive() {
+            return 0;
+        }
+        let goes_down = |item: &&&Item| {
+            let nodes = Item::nodes(std::slice::from_ref(item));
+            let stays = |&id: &NodeId| {
+                let node = &graph[id];
+                node.flags.root_only || node.def.role == Role::Lowering && node.kind == self.kind()
+            };
+            let chooses = matches!(item, Item::Each { level, filter, .. }
+                if **level == *self.level(0) && !filter.is_empty());
+            let fits = nodes.iter().all(|&node| self.depth_of(node).is_some());
+            fits && !chooses && !graph.reachable(nodes).iter().any(stays)
+        };
+        items.iter().take_while(goes_down).count()
+    }
+
+    /// Appends `items` for the nested units of the root's kind, innermost first, and for the root.
+    fn at_every_depth(&mut self, items: &[&'g Item], sequence: &mut Sequence<'g>) -> Result<usize> {
+        self.policy.root_only = true;
+        let nested = Group::of(Route::Nested, items.to_vec());
+        self.schedule(vec![Goal::Walk(nested)], sequence)?;
+        self.items(items, sequence)?;
+        self.policy.root_only = false;
+        Ok(items.len())
+    }
+
     /// Appends one item; or, and then the answer is false, a lowering that must come first.
     fn item(&mut self, item: &'g Item, sequence: &mut Sequence<'g>) -> Result<bool> {
-        let depth = sequence.depth;
+        let own_level = self.level(self.depth());
         match item {
             Item::Written { text, body } => {
                 let printed = sequence.text.len();
@@ -54,41 +99,53 @@ impl<'g> Planner<'g> {
                 sequence.text.truncate(printed);
                 sequence.text.push(text.to_string());
             }
-            Item::Passes(calls) if calls.len() > 1 || self.item_depth(item, depth).is_some() => {
+            Item::Passes(calls) if calls.len() > 1 || self.item_depth(item).is_some() => {
                 self.together_or_repeated(calls, sequence)?;
             }
-            Item::Each {
-                level,
-                filter,
-                body,
-            } if **level == *self.level(depth) && self.fits(body) => {
-                if !filter.is_empty() {
-                    return Err(error(format!(
-                        "`only` and `except` cannot choose a {level} from inside one"
-                    )));
-                }
-                self.items(&body.iter().collect::<Vec<_>>(), sequence)?;
-            }
-            _ if self.item_depth(item, depth).is_none() => {
+            _ if self.item_depth(item).is_none() => {
                 self.lower_towards(item, sequence)?;
                 return Ok(false);
             }
             Item::Each {
                 level,
                 filter,
+                order,
                 body,
             } => {
-                if self
-                    .chain
-                    .get(depth + 1)
-                    .is_none_or(|_| **level != *self.level(depth + 1))
-                {
-                    return Err(error(format!(
-                        "`{level}(...)` cannot run inside a {}",
-                        self.level(depth)
-                    )));
-                }
-                self.group(filter, body.iter().collect(), sequence)?;
+                let (items, order) = (body.iter().collect::<Vec<_>>(), *order);
+                let chooses = !filter.is_empty() || order != Order::Listed;
+                let mut children = self.graph.forward(self.kind());
+                let route = match children.find(|&kind| self.kind_named(level) == Some(kind)) {
+                    Some(kind) => Route::Child(kind),
+                    None if **level != *own_level => {
+                        let message = format!("`{level}(...)` cannot run inside a {own_level}");
+                        return Err(error(message));
+                    }
+                    None if !chooses => return self.items(&items, sequence).map(|()| true),
+                    None if self.depth() == 0 && self.graph[self.kind()].is_recursive() => {
+                        Route::Nested
+                    }
+                    None if order == Order::Listed => {
+                        return Err(error(format!(
+                            "`only` and `except` cannot choose a {level} from inside one"
+                        )));
+                    }
+                    None => {
+                        return Err(error(format!(
+                            "`{}` orders the walk itself, so write it in place of `{level}(...)`",
+                            order.name()
+                        )));
+                    }
+                };
+                let group = Group::of(route, items);
+                self.group(
+                    Group {
+                        filter,
+                        order,
+                        ..group
+                    },
+                    sequence,
+                )?;
             }
             Item::Fixpoint { rounds, body } => {
                 let text = self.schedule(vec![Goal::Fixpoint(*rounds, body)], sequence)?;
@@ -99,99 +156,40 @@ impl<'g> Planner<'g> {
         Ok(true)
     }
 
-    /// Whether `body` starts on the IR as it is now.
-    fn fits(&self, body: &[Item]) -> bool {
-        Item::nodes(body)
-            .first()
-            .is_none_or(|&first| self.depth_of(first).is_some())
-    }
-
-    /// The depth of the unit that `item` is a step of, or `None` if the IR has no such unit yet.
-    fn item_depth(&self, item: &Item, current: usize) -> Option<usize> {
-        let shallowest = |depths: &mut dyn Iterator<Item = Option<usize>>| {
-            depths
-                .reduce(|a, b| Some(a?.min(b?)))
-                .unwrap_or(Some(current))
-        };
-        let depth = match item {
-            Item::Passes(calls) => {
-                shallowest(&mut calls.iter().map(|call| self.depth_of(call.node)))
-            }
-            Item::Fixpoint { body, .. } | Item::Written { body, .. } => {
-                shallowest(&mut body.iter().map(|item| self.item_depth(item, current)))
-            }
-            Item::Each { level, body, .. } => {
-                let depth = (0..self.chain.len()).find(|&depth| self.level(depth) == &**level);
-                depth
-                    .filter(|_| self.fits(body))
-                    .map(|depth| depth.saturating_sub(1))
-            }
-        };
-        // Where its passes conflict, it stays with the parent, and holds several walks.
-        let nodes = || Item::nodes(std::slice::from_ref(item));
-        let stays = depth > Some(current)
-            && match item {
-                Item::Passes(calls) => calls.len() > 1 && self.conflict(&nodes(), current),
-                Item::Fixpoint { .. } => {
-                    let round = self.footprint(&nodes(), current);
-                    round.breaks(&round)
-                }
-                Item::Each { .. } | Item::Written { .. } => false,
-            };
-        if stays { Some(current) } else { depth }
-    }
-
     /// Appends one stage with `calls` enabled. Those for a later IR follow its lowering.
     pub(super) fn together(
         &mut self,
         mut calls: Vec<&'g Call>,
         sequence: &mut Sequence<'g>,
     ) -> Result<()> {
-        let (depth, printed) = (sequence.depth, sequence.text.len());
-        let text: Vec<&str> = calls
-            .iter()
-            .map(|call| &*self.graph[call.node].def.text)
-            .collect();
-        let text = if let [only] = text[..] {
-            only.into()
-        } else {
-            format!("run({})", text.join(","))
+        let (graph, printed) = (self.graph, sequence.text.len());
+        let text = Vec::from_iter(calls.iter().map(|call| &*graph[call.node].def.text));
+        let text = match text[..] {
+            [only] => only.into(),
+            _ => format!("run({})", text.join(",")),
         };
-        while let Some(first) = calls.first() {
-            let first = first.node;
-            // A lowering ends its IR, so it waits for the other passes over that IR.
-            let lowers = |call: &Call| self.lowers_to(call.node).is_some();
-            let fits = |call: &Call| self.depth_of(call.node).is_some();
-            let mut now: Vec<_> = calls
-                .extract_if(.., |call| fits(call) && !lowers(call))
-                .collect();
-            if now.is_empty() {
-                now.extend(
-                    calls
-                        .iter()
-                        .position(|call| fits(call))
-                        .map(|at| calls.remove(at)),
-                );
-            }
-            if now.is_empty() {
-                self.lower_for(first, sequence)?;
+        while let Some(&first) = calls.first() {
+            // A lowering waits for the other passes over its IR, and those over the next for it.
+            let turn = |call: &Call| {
+                let node = &graph[call.node];
+                let lowers = self.lowers_to(node.id).is_some() || node.def.role == Role::Lowering;
+                Some(match self.depth_of(node.id)? > self.depth() {
+                    true if self.leads_to(Route::Lowered, node.id) => Turn::Lowered,
+                    false if lowers => Turn::Lowering,
+                    _ => Turn::Source,
+                })
+            };
+            let Some(next) = calls.iter().filter_map(|call| turn(call)).min() else {
+                self.lower_for(first.node, sequence)?;
                 continue;
-            }
-            if let Some(outer) = now
-                .iter()
-                .find(|call| self.depth_of(call.node) < Some(depth))
-            {
-                return Err(self.misplaced(outer.node, depth));
-            }
-            let (own, nested): (Vec<_>, Vec<_>) = now
-                .into_iter()
-                .partition(|call| self.depth_of(call.node) == Some(depth));
-            let mut goals: Vec<Goal> = own.into_iter().map(Goal::Call).collect();
-            if self.conflict(&Vec::from_iter(nested.iter().map(|call| call.node)), depth) {
-                goals.extend(nested.into_iter().map(|call| Goal::Together(vec![call])));
-            } else if !nested.is_empty() {
-                goals.push(Goal::Together(nested));
-            }
+            };
+            let now = calls.extract_if(.., |call| turn(call) == Some(next));
+            let now = now.take(if next == Turn::Lowering {
+                1
+            } else {
+                usize::MAX
+            });
+            let goals = self.goals(now.collect())?;
             self.schedule(goals, sequence)?;
         }
         sequence.text.truncate(printed);
@@ -199,114 +197,75 @@ impl<'g> Planner<'g> {
         Ok(())
     }
 
-    pub(super) fn misplaced(&self, node: NodeId, depth: usize) -> crate::Error {
-        let def = &self.graph[node].def;
-        let (name, own, outer) = (&def.name, def.unit.name, self.level(depth));
-        error(format!(
-            "`{name}` runs on a {own}, so it cannot run inside `{outer}(...)`"
-        ))
+    /// A goal for each of `calls` on this unit, and one for each walk that the others take.
+    fn goals(&self, calls: Vec<&'g Call>) -> Result<Vec<Goal<'g>>> {
+        let (depth, mut goals, mut nested) = (self.depth(), Vec::new(), Vec::new());
+        for call in calls {
+            match self.depth_of(call.node) {
+                its if its > Some(depth) => nested.push(call),
+                _ if self.graph[call.node].kind == self.kind() => goals.push(Goal::Call(call)),
+                _ => return Err(self.misplaced(call.node)),
+            }
+        }
+        let nodes = Vec::from_iter(nested.iter().map(|call| call.node));
+        for route in self.routes_to(&nodes) {
+            let taking = nested.iter().filter(|call| self.leads_to(route, call.node));
+            match self.conflict(&nodes, depth) {
+                true => goals.extend(taking.map(|&call| Goal::Together(route, vec![call]))),
+                false => goals.push(Goal::Together(route, taking.copied().collect())),
+            }
+        }
+        Ok(goals)
     }
 
-    fn group(
-        &mut self,
-        filter: &'g Filter,
-        body: Vec<&'g Item>,
-        sequence: &mut Sequence<'g>,
-    ) -> Result<()> {
-        let text = self.schedule(vec![Goal::Walk(filter, body)], sequence)?;
+    fn group(&mut self, group: Group<'g>, sequence: &mut Sequence<'g>) -> Result<()> {
+        let text = self.schedule(vec![Goal::Walk(group)], sequence)?;
         sequence.text.extend(text);
         Ok(())
     }
 
-    /// Plans what a goal holds, and gives its action and its text.
-    pub(super) fn nested_action(
-        &mut self,
-        goal: &Goal<'g>,
-        depth: usize,
-    ) -> Result<(Action<'g>, String)> {
-        let mut inner = Sequence::at(depth + 1);
-        let (mut filter, mut ensures): (_, Vec<&Node>) = (Filter::ALL, Vec::new());
-        match goal {
-            Goal::Fixpoint(rounds, body) => return self.fixpoint(*rounds, body, depth),
-            Goal::Walk(chosen, body) => {
-                filter = chosen;
-                self.items(body, &mut inner)?;
-            }
-            Goal::Together(calls) => self.together(calls.clone(), &mut inner)?,
-            Goal::OnChildren(needs) => {
-                ensures = needs.iter().map(|need| &self.graph[need.node]).collect();
-                // The forms that analyses need are set up by an earlier walk.
-                let query = self.policy.query;
-                self.policy.query |= ensures[0].is_analysis();
-                self.schedule(vec![Goal::Require(needs.clone())], &mut inner)?;
-                self.policy.query = query;
-            }
-            Goal::Call(_) | Goal::Node(_) | Goal::Require(_) => {
-                unreachable!("it holds no pipeline")
-            }
-        }
-        let text = format!(
-            "{}{filter}({})",
-            self.level(depth + 1),
-            inner.text.join(",")
-        );
-        let stateful = self.keeps_state(&inner.stages);
-        let walk = Walk {
-            kind: self.chain[depth + 1],
-            filter,
-            body: inner.stages,
-            ensures,
-            stateful,
-        };
-        Ok((Action::Walk(Box::new(walk)), text))
-    }
-
-    fn fixpoint(
+    pub(super) fn fixpoint(
         &mut self,
         rounds: usize,
         body: &'g [Item],
-        depth: usize,
     ) -> Result<(Action<'g>, String)> {
         let outer = std::mem::replace(&mut self.in_fixpoint, true);
-        let inner = self.body(body, depth)?;
+        let inner = self.body(body)?;
         self.in_fixpoint = outer;
         let params = match rounds {
             crate::pipeline::FIXPOINT_ROUNDS => String::new(),
             _ => format!("<max={rounds}>"),
         };
-        let text = format!("fixpoint{params}({})", inner.text.join(","));
+        let (text, body) = (inner.text.join(","), inner.stages);
         Ok((
-            Action::Fixpoint {
-                rounds,
-                body: inner.stages,
-            },
-            text,
+            Action::Fixpoint { rounds, body },
+            format!("fixpoint{params}({text})"),
         ))
     }
 
-    pub(super) fn body(&mut self, body: &'g [Item], depth: usize) -> Result<Sequence<'g>> {
-        let mut inner = Sequence::at(depth);
+    pub(super) fn body(&mut self, body: &'g [Item]) -> Result<Sequence<'g>> {
+        let mut inner = Sequence::default();
         self.items(&body.iter().collect::<Vec<_>>(), &mut inner)?;
         Ok(inner)
     }
+}
 
-    fn keeps_state(&self, stages: &[Stage<'g>]) -> bool {
-        let (mut stateful, mut asked) = (false, Vec::new());
-        each_pass(stages, &mut |pass| {
-            stateful |= pass.node.flags.stateful;
-            asked.extend(
-                pass.node
-                    .reads
-                    .iter()
-                    .filter(|read| !read.edge.is_eager())
-                    .map(|read| read.node),
-            );
-        });
-        stateful
-            || self
-                .graph
-                .reachable(asked)
-                .iter()
-                .any(|&id| self.graph[id].flags.stateful)
+/// When a pass of a `run(...)` has its turn.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    Source,
+    Lowering,
+    /// It runs on a lowered unit beside this one.
+    Lowered,
+}
+
+impl<'g> Group<'g> {
+    fn of(route: Route, items: Vec<&'g Item>) -> Self {
+        Self {
+            route,
+            filter: Filter::ALL,
+            order: Order::Listed,
+            items,
+        }
     }
 }

@@ -7,7 +7,7 @@
 use super::{Action, Free, Schedule, Stage, Step};
 use crate::Role;
 use crate::bits::Bits;
-use crate::graph::{Graph, KindId, Node, NodeId};
+use crate::graph::{Graph, KindId, Node, NodeId, Route};
 
 impl<'g> Schedule<'g> {
     /// Fills in each step's frees. The results of `held`, and what they borrow, are never freed.
@@ -18,10 +18,12 @@ impl<'g> Schedule<'g> {
             placed,
             explored,
             foreign_placed,
+            held: Bits::default(),
             enclosing: Vec::new(),
         };
         held.iter()
             .for_each(|&node| analyzer.used(&graph[node], &mut Vec::new()));
+        analyzer.held = analyzer.placed.clone();
         analyzer.stages(&mut self.stages, false, &mut Vec::new());
     }
 }
@@ -33,6 +35,7 @@ struct Analyzer<'g> {
     /// The analyses that a later step may compute on demand, so that their own needs are placed.
     explored: Bits,
     foreign_placed: Bits,
+    held: Bits,
     /// The kinds of unit that the enclosing walks go through.
     enclosing: Vec<KindId>,
 }
@@ -65,11 +68,20 @@ impl<'g> Analyzer<'g> {
                     self.stages(body, repeats || walks, &mut last);
                 }
             }
+            // The results of these units are other ones than the root's.
+            Action::Walk(walk) if walk.route == Route::Nested => {
+                let placed = std::mem::replace(&mut self.placed, self.held.clone());
+                let explored = std::mem::take(&mut self.explored);
+                self.stages(&mut walk.body, repeats, &mut Vec::new());
+                (self.placed, self.explored) = (placed, explored);
+            }
             Action::Walk(walk) => {
+                (walk.facts.scratch).retain(|node| !self.placed.contains(node.id.index()));
                 self.enclosing.push(walk.kind);
                 self.stages(&mut walk.body, repeats, &mut last);
                 self.enclosing.pop();
             }
+            Action::Segment(segment) => self.stages(&mut segment.body, repeats, &mut last),
             Action::Fixpoint { body, .. } => self.stages(body, true, &mut last),
             Action::Require(nodes) => nodes.iter().for_each(|node| self.used(node, &mut last)),
         }
@@ -96,7 +108,7 @@ impl<'g> Analyzer<'g> {
         frees.sort_by_key(|free| match *free {
             Free::Heap(node) => (None, &*node.def.text),
             // A child's cache may point into its parent's.
-            Free::Foreign(kind) => (Some(self.graph.chain(kind).count()), ""),
+            Free::Foreign(kind) => (Some(self.graph.below(kind).count()), ""),
         });
         frees
     }
@@ -126,7 +138,8 @@ impl<'g> Analyzer<'g> {
     fn used(&mut self, node: &'g Node, last: &mut Vec<Free<'g>>) {
         let (mut next, mut lenders) = (Some(node), Vec::new());
         while let Some(node) = next {
-            if node.has_heap() && self.placed.insert(node.id.index()) {
+            // Siblings may read a fact at any time, so it is not the plan's to free.
+            if node.has_heap() && !node.inputs.is_fact && self.placed.insert(node.id.index()) {
                 last.push(Free::Heap(node));
                 lenders.extend(node.lenders().map(|read| &self.graph[read.node]));
             }

@@ -1,13 +1,15 @@
 //! Planning: from a pipeline and the graph to a tree of steps, before anything runs.
 //!
-//! [`layout`] nests passes under their units and adds lowerings, and [`fusion`] tells it where a
-//! walk must end. [`schedule`] orders each stage's prerequisites. [`lifetimes`] places the frees,
-//! and [`properties`] checks the order.
+//! [`layout`] nests passes under their units, with [`nesting`] to tell where those lie and [`fusion`]
+//! to tell where a walk must end. [`walks`] plans each walk, and [`route`] adds lowerings.
+//! [`schedule`] orders each stage's prerequisites. [`lifetimes`] places the frees, and
+//! [`properties`] checks the order.
 
 mod describe;
 mod fusion;
 mod layout;
 mod lifetimes;
+mod nesting;
 mod order;
 mod prerequisites;
 mod properties;
@@ -15,12 +17,17 @@ mod repeats;
 mod route;
 mod schedule;
 mod shuffle;
+mod walks;
+
+use std::sync::Arc;
 
 pub use describe::{Plan, PlannedStep};
+pub(crate) use route::Besides;
 
 use crate::bits::{Bits, Mask};
-use crate::graph::{Filter, Graph, Item, KindId, Node, NodeId};
+use crate::graph::{Filter, Graph, Item, KindId, Node, NodeId, Route};
 use crate::pass::AnyPass;
+use crate::pipeline::Order;
 use crate::{Cause, Error, ErrorKind, Result, Skipping};
 
 /// What the manager's settings mean for a plan.
@@ -31,6 +38,8 @@ pub(crate) struct Policy {
     pub(crate) gated: bool,
     /// Whether this is a query, which sets up no form.
     pub(crate) query: bool,
+    /// Whether to leave out the units of the root's own kind that are nested in it.
+    pub(crate) root_only: bool,
     /// The seed by which to reorder whatever no edge or property orders.
     pub(crate) shuffle: Option<u64>,
 }
@@ -42,11 +51,15 @@ pub(crate) struct Schedule<'g> {
     pub(crate) text: String,
     /// Each lowering that was added, after the pass that it was added for.
     pub(crate) implied: Vec<(NodeId, NodeId)>,
+    /// The lowered units that lie beside others when it ends.
+    pub(crate) beside: Besides,
 }
 
 /// One element of a pipeline on one unit, with all that it enables, in topological order.
 #[derive(Clone)]
 pub(crate) struct Stage<'g> {
+    /// The kind of that unit when the stage starts.
+    pub(crate) kind: KindId,
     pub(crate) jobs: Vec<Job<'g>>,
     /// Whether its prerequisites may undo each other, so that jobs run again.
     pub(crate) may_repeat: bool,
@@ -80,6 +93,7 @@ pub(crate) struct Step<'g> {
 pub(crate) enum Action<'g> {
     Pass(PassStep<'g>),
     Walk(Box<Walk<'g>>),
+    Segment(Box<Segment<'g>>),
     Fixpoint {
         rounds: usize,
         body: Vec<Stage<'g>>,
@@ -88,16 +102,50 @@ pub(crate) enum Action<'g> {
     Require(Vec<&'g Node>),
 }
 
-/// Runs `body` on each child in turn.
+/// Runs `body` on each unit of `kind` that `route` leads to.
 #[derive(Clone)]
 pub(crate) struct Walk<'g> {
+    pub(crate) route: Route,
     pub(crate) kind: KindId,
     pub(crate) filter: &'g Filter,
+    pub(crate) order: Order,
     pub(crate) body: Vec<Stage<'g>>,
     /// If the walk is a prerequisite, what it makes valid in each child.
     pub(crate) ensures: Vec<&'g Node>,
-    /// Whether a pass in it keeps state across units.
-    pub(crate) stateful: bool,
+    /// Whether it must stay on one thread.
+    pub(crate) is_serial: bool,
+    /// Whether the whole plan is a caller's query, so that it has nothing to free in other units.
+    pub(crate) is_query: bool,
+    /// If it only computes analyses of the units that it visits, those that it is there for.
+    pub(crate) results: Option<Vec<&'g Node>>,
+    pub(crate) facts: Facts<'g>,
+    /// The passes that it can run, if any of them is [tracked](crate::graph::Inputs::is_tracked).
+    pub(crate) reaches: Bits,
+}
+
+/// The analyses that the units of a walk read of each other.
+#[derive(Clone, Default)]
+pub(crate) struct Facts<'g> {
+    /// Each group is computed in one trip through the call graph. Each fact has its cause.
+    pub(crate) groups: Vec<(Order, Vec<(&'g Node, Cause)>)>,
+    /// The ways in which units read each other: as callees, as callers, or both.
+    pub(crate) edges: Vec<crate::Edge>,
+    /// The results that only serve to compute them.
+    pub(crate) scratch: Vec<&'g Node>,
+    /// Whether the walk's body reads a fact of its own unit.
+    pub(crate) are_own: bool,
+}
+
+/// A lowering that puts a unit beside its source, with the passes that then run on that unit.
+#[derive(Clone)]
+pub(crate) struct Segment<'g> {
+    pub(crate) body: Vec<Stage<'g>>,
+    /// The lowering, if all of this may be skipped where its product is still up to date.
+    pub(crate) lowering: Option<&'g Node>,
+    /// Its text and its passes, by which a later plan knows it again.
+    pub(crate) key: (Arc<str>, Arc<[NodeId]>),
+    /// If it is a prerequisite, what it makes valid.
+    pub(crate) ensures: Vec<&'g Node>,
 }
 
 #[derive(Clone)]
@@ -113,8 +161,6 @@ pub(crate) struct PassStep<'g> {
     pub(crate) may_idle: bool,
     /// Whether the gate may skip it.
     pub(crate) may_gate: bool,
-    /// Whether it reads results of the units above its own.
-    pub(crate) reads_above: bool,
     /// Whether a `fixpoint` relies on what it says of changes.
     pub(crate) in_fixpoint: bool,
     /// Whether it is only there in case a nested pass asks; then a missing form is no error.
@@ -134,6 +180,7 @@ pub(crate) enum Free<'g> {
 pub(crate) fn plan<'g>(
     graph: &'g Graph,
     root: KindId,
+    beside: Besides,
     items: &'g [Item],
     policy: Policy,
 ) -> Result<Schedule<'g>> {
@@ -141,7 +188,10 @@ pub(crate) fn plan<'g>(
     let mut planner = Planner {
         graph,
         policy,
+        is_query: policy.query,
         chain: Vec::new(),
+        base: 0,
+        beside,
         lowered: Vec::new(),
         implied: Vec::new(),
         cause: Cause::Requested,
@@ -150,20 +200,25 @@ pub(crate) fn plan<'g>(
         repeats: Default::default(),
     };
     planner.set_root(root)?;
-    let mut sequence = Sequence::at(0);
+    let mut sequence = Sequence::default();
     planner.items(&items.iter().collect::<Vec<_>>(), &mut sequence)?;
     Ok(Schedule {
         text: sequence.text.join(","),
         stages: sequence.stages,
         implied: planner.implied,
+        beside: planner.beside,
     })
 }
 
 struct Planner<'g> {
     graph: &'g Graph,
     policy: Policy,
-    /// The kinds of unit of the IR at this point, outermost first. A depth is an index into it.
+    is_query: bool,
+    /// The kinds from the root to the unit that is being planned for. A depth is an index into it.
     chain: Vec<KindId>,
+    /// The depth of the innermost unit that a lowering can replace: the root, or a lowered unit.
+    base: usize,
+    beside: Besides,
     /// The roots that have been lowered so far.
     lowered: Vec<KindId>,
     implied: Vec<(NodeId, NodeId)>,
@@ -175,8 +230,8 @@ struct Planner<'g> {
 }
 
 /// The stages planned so far for one unit.
+#[derive(Default)]
 struct Sequence<'g> {
-    depth: usize,
     stages: Vec<Stage<'g>>,
     text: Vec<String>,
     /// The slots that are sure to be valid after them. Planning does not look behind these, which
@@ -184,31 +239,15 @@ struct Sequence<'g> {
     known_valid: Bits,
 }
 
-impl Sequence<'_> {
-    fn at(depth: usize) -> Self {
-        Self {
-            depth,
-            stages: Vec::new(),
-            text: Vec::new(),
-            known_valid: Bits::default(),
-        }
-    }
-}
-
-impl Planner<'_> {
-    fn depth_of(&self, node: NodeId) -> Option<usize> {
-        self.chain
-            .iter()
-            .position(|&kind| kind == self.graph[node].kind)
-    }
-
-    fn level(&self, depth: usize) -> &'static str {
-        self.graph[self.chain[depth]].unit.name
-    }
-}
-
 fn error(message: String) -> Error {
     Error::of(ErrorKind::Plan, message)
+}
+
+impl<'g> Facts<'g> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &'g Node> {
+        let facts = self.groups.iter().flat_map(|(_, facts)| facts);
+        facts.map(|&(fact, _)| fact)
+    }
 }
 
 impl<'g> Job<'g> {
@@ -230,6 +269,7 @@ impl<'g> Step<'g> {
         match &self.action {
             Action::Pass(pass) => &pass.bodies,
             Action::Walk(walk) => std::slice::from_ref(&walk.body),
+            Action::Segment(segment) => std::slice::from_ref(&segment.body),
             Action::Fixpoint { body, .. } => std::slice::from_ref(body),
             Action::Require(_) => &[],
         }
@@ -240,6 +280,7 @@ impl<'g> Step<'g> {
         match &self.action {
             Action::Pass(pass) => std::slice::from_ref(&pass.node),
             Action::Walk(walk) => &walk.ensures,
+            Action::Segment(segment) => &segment.ensures,
             _ => &[],
         }
     }

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Planner, error};
 use crate::bits::Bits;
-use crate::graph::NodeId;
-use crate::{Edge, Result};
+use crate::graph::{NodeId, Route};
+use crate::{Edge, Result, Role};
 
 /// One edge to be satisfied.
 #[derive(Clone, Copy)]
@@ -17,13 +17,20 @@ pub(super) struct Need {
     pub(super) by: NodeId,
     /// Reached through `may-need`, so it sets up no form.
     pub(super) lazy: bool,
+    /// In a task for nested units, the way to them.
+    pub(super) route: Option<Route>,
 }
 
 impl Need {
     /// Stands for `node` itself, to start a search from it.
     pub(super) fn of(node: NodeId) -> Self {
-        let (by, lazy) = (node, false);
-        Self { node, by, lazy }
+        let (by, lazy, route) = (node, false, None);
+        Self {
+            node,
+            by,
+            lazy,
+            route,
+        }
     }
 }
 
@@ -56,8 +63,14 @@ impl Prerequisites {
 }
 
 /// What makes two tasks the same.
-pub(super) fn identity(task: &[Need]) -> Vec<NodeId> {
-    task.iter().map(|need| need.node).collect()
+pub(super) type TaskKey = (Option<Route>, Vec<NodeId>);
+
+pub(super) fn identity(task: &[Need]) -> TaskKey {
+    (task[0].route, nodes(task))
+}
+
+fn nodes(needs: &[Need]) -> Vec<NodeId> {
+    needs.iter().map(|need| need.node).collect()
 }
 
 impl Planner<'_> {
@@ -88,6 +101,10 @@ impl Planner<'_> {
             if its_depth < Some(depth) || own && given.contains(node.slot) {
                 continue;
             }
+            let need = Need {
+                route: None,
+                ..need
+            };
             match (node.is_analysis(), own) {
                 (true, true) => inputs.analyses.push(found.add(vec![need])),
                 (true, false) => results_below.push(need),
@@ -100,27 +117,39 @@ impl Planner<'_> {
             below.sort_by_key(|need| (&self.graph[need.node].def.text, need.node, need.lazy));
             below.dedup_by_key(|need| need.node);
         }
-        inputs
-            .analyses
-            .extend((!results_below.is_empty()).then(|| found.add(results_below)));
-        if self.conflict(&identity(&forms_below), depth) {
-            (inputs.forms).extend(forms_below.into_iter().map(|form| vec![form]));
-        } else if !forms_below.is_empty() {
-            inputs.forms.push(forms_below);
+        (inputs.analyses).extend(self.by_route(&results_below).map(|task| found.add(task)));
+        match self.conflict(&nodes(&forms_below), depth) {
+            true => (inputs.forms).extend(forms_below.chunks(1).flat_map(|one| self.by_route(one))),
+            false => inputs.forms.extend(self.by_route(&forms_below)),
         }
         inputs
+    }
+
+    /// One task for each walk that it takes to satisfy `needs` of nested units.
+    fn by_route(&self, needs: &[Need]) -> impl Iterator<Item = Task> {
+        self.routes_to(&nodes(needs)).into_iter().map(|way| {
+            let taking = needs.iter().filter(|need| self.leads_to(way, need.node));
+            let route = Some(way);
+            taking.map(|&need| Need { route, ..need }).collect()
+        })
     }
 
     /// What must be valid before `task` starts.
     pub(super) fn task_needs(&self, task: &[Need], depth: usize) -> Result<Vec<Need>> {
         let first = task[0];
+        // The prerequisites of such a lowering are planned with it, so that they are skipped with it.
+        if self.graph[first.node].kind == self.kind()
+            && self.graph.lowers_beside(&self.graph[first.node])
+        {
+            return Ok(Vec::new());
+        }
         if self.depth_of(first.node) == Some(depth) {
             return self.pass_needs(first.node, &[], first.lazy, depth);
         }
         let hoist_forms = self.graph[first.node].is_analysis();
         let mut needs = self.needs_from_below(task.to_vec(), depth, hoist_forms);
         if !hoist_forms {
-            needs.extend(self.setup_needs(&identity(task), depth));
+            needs.extend(self.setup_needs(&nodes(task), depth));
         }
         Ok(needs)
     }
@@ -154,32 +183,51 @@ impl Planner<'_> {
         lazy: bool,
         depth: usize,
     ) -> Result<Vec<Need>> {
-        let (mut needs, mut below) = (Vec::new(), Vec::new());
+        let (mut needs, mut below, mut asked) = (Vec::new(), Vec::new(), Vec::new());
         let walks = self.graph[id].def.role == crate::Role::Transform;
         let steps = steps.iter().map(|&step| (Edge::Contains, step));
         for (edge, node) in self.graph.successors(id).chain(steps) {
             let need = Need {
-                node,
                 by: id,
                 lazy: lazy || edge == Edge::MayNeed,
+                ..Need::of(node)
             };
             match (edge, self.depth_of(node)) {
                 (Edge::Contains, _) => below.extend(walks.then_some(need)),
                 (_, None) => self.check_other_ir(need)?,
+                // The walk that this pass is part of sees to those.
+                (Edge::Callees | Edge::Callers, _) => {}
                 (Edge::MayNeed, its_depth) => {
-                    below.extend((its_depth > Some(depth)).then_some(need))
+                    below.extend((its_depth > Some(depth)).then_some(need));
+                    asked.extend((its_depth == Some(depth)).then_some(node));
                 }
-                _ if self.lowers_to(node).is_some() => return Err(self.unreachable(need)),
+                (_, its_depth) if its_depth <= Some(depth) && self.lowers_to(node).is_some() => {
+                    return Err(self.unreachable(need));
+                }
                 _ => needs.push(need),
             }
         }
+        // Facts cannot be computed on demand, one child at a time.
+        let facts = self
+            .fact_needs(&[nodes(&below), asked].concat())
+            .into_iter();
+        let is_child = |need: &Need| {
+            self.graph
+                .forward(self.kind())
+                .any(|k| k == self.graph[need.node].kind)
+        };
+        needs.extend(facts.filter(is_child).map(|need| Need {
+            by: id,
+            lazy,
+            ..need
+        }));
         needs.extend(self.needs_from_below(below, depth, false));
         Ok(needs)
     }
 
     /// An edge to a pass over another IR is satisfied only if it is the lowering that led here.
     fn check_other_ir(&self, need: Need) -> Result<()> {
-        let led_here = |root| root == self.chain[0] || self.lowered.contains(&root);
+        let led_here = |root| root == self.chain[self.base] || self.lowered.contains(&root);
         match self.lowers_to(need.node).is_some_and(led_here) {
             true => Ok(()),
             false => Err(self.unreachable(need)),
@@ -188,7 +236,7 @@ impl Planner<'_> {
 
     fn unreachable(&self, need: Need) -> crate::Error {
         let (by, node) = (&self.graph[need.by].def, &self.graph[need.node].def);
-        let level = self.level(0);
+        let level = self.level(self.base);
         error(format!(
             "`{}` needs `{}`, whose IR is not this {level}'s when it runs",
             by.name, node.name
@@ -216,25 +264,45 @@ impl Planner<'_> {
                 continue;
             }
             if its_depth == depth || hoist_forms && is_form {
-                needs.push(need);
+                // A walk over lowered units makes them itself.
+                let is_made = its_depth == depth && self.graph[by].def.role == Role::Lowering;
+                needs.extend((!is_made).then_some(need));
                 continue;
             }
-            for (edge, node) in self.graph.successors(by) {
+            let lowerings = self.implied_lowerings(by, depth);
+            let lowerings = &lowerings[if hoist_forms {
+                lowerings.len().max(1) - 1
+            } else {
+                0
+            }..];
+            let implied = lowerings.iter().map(|&lowering| (Edge::Needs, lowering));
+            for (edge, node) in self.graph.successors(by).chain(implied) {
                 stack.push(Need {
-                    node,
                     by,
                     lazy: need.lazy || edge == Edge::MayNeed,
+                    ..Need::of(node)
                 });
             }
         }
         needs
+    }
+
+    /// If `node` runs on a lowered unit, and that is seen from the unit at `depth`: the lowerings
+    /// that make it, unless the pipeline names others.
+    pub(super) fn implied_lowerings(&self, node: NodeId, depth: usize) -> &[NodeId] {
+        let (graph, node) = (self.graph, &self.graph[node]);
+        let lowerings = &graph[node.kind].made_by[..];
+        let is_source = |&first: &NodeId| graph.within(self.chain[depth], graph[first].kind);
+        let is_lowered =
+            lowerings.first().is_some_and(is_source) && graph.is_beside(self.chain[depth], node);
+        if is_lowered { lowerings } else { &[] }
     }
 }
 
 #[derive(Default)]
 struct Found {
     analyses: Vec<(Task, Inputs)>,
-    indices: FxHashMap<Vec<NodeId>, usize>,
+    indices: FxHashMap<TaskKey, usize>,
     unexplored: Vec<usize>,
 }
 

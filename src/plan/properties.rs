@@ -2,7 +2,7 @@
 
 use super::{Action, Job, Schedule, Stage, Step, each_pass, error};
 use crate::error::quoted;
-use crate::graph::{Graph, Node};
+use crate::graph::{Graph, Node, Route};
 use crate::property::PropertySet;
 use crate::{Result, Role};
 
@@ -63,7 +63,10 @@ impl<'g> Checker<'g> {
                     .extend((!node.rule.destroys.is_empty()).then_some(node));
                 Ok(())
             }
-            Action::Walk(walk) if walk.filter.is_empty() => self.stages(&walk.body),
+            Action::Walk(walk) if walk.filter.is_empty() && walk.route != Route::Nested => {
+                self.stages(&walk.body)
+            }
+            Action::Segment(segment) => self.stages(&segment.body),
             Action::Walk(walk) => self.partly(|checker| checker.stages(&walk.body)),
             Action::Fixpoint { body, .. } => self.repeatedly(body),
             Action::Require(_) => Ok(()),

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Planner, Sequence, Stage};
 use crate::bits::Bits;
-use crate::graph::{Call, Object};
+use crate::graph::{Call, KindId, Object};
 use crate::{Cause, Result};
 
 /// The stage of each mention so far, and the slots that are sure to be valid after it.
@@ -19,7 +19,7 @@ pub(super) type Repeats<'g> = FxHashMap<Mention, (Stage<'g>, Bits)>;
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Mention {
     object: *const Object,
-    depth: usize,
+    place: (usize, KindId),
     lowerings: usize,
     in_fixpoint: bool,
     /// The one slot that is sure to be valid before it, if any.
@@ -47,6 +47,7 @@ impl<'g> Planner<'g> {
         self.together(calls.iter().collect(), sequence)?;
         if let [stage] = &sequence.stages[earlier..]
             && self.lowered.len() == mention.lowerings
+            && self.beside.is_empty()
         {
             let planned = (stage.clone(), sequence.known_valid.clone());
             self.repeats.insert(mention, planned);
@@ -68,11 +69,11 @@ impl<'g> Planner<'g> {
         let mut known_valid = sequence.known_valid.iter();
         let mention = Mention {
             object: Arc::as_ptr(object),
-            depth: sequence.depth,
+            place: (self.depth(), self.kind()),
             lowerings: self.lowered.len(),
             in_fixpoint: self.in_fixpoint,
             known_valid: known_valid.next(),
         };
-        (is_repeated && known_valid.next().is_none()).then_some(mention)
+        (is_repeated && self.beside.is_empty() && known_valid.next().is_none()).then_some(mention)
     }
 }

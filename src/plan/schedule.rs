@@ -6,28 +6,67 @@
 use rustc_hash::FxHashMap;
 
 use super::order::{self, Vertex};
-use super::prerequisites::{Inputs, Need, Prerequisites, Task, identity};
-use super::{Action, Job, PassStep, Planner, Sequence, Stage, Step, each_pass, error};
+use super::prerequisites::{Inputs, Need, Prerequisites, Task, TaskKey, identity};
+use super::{Action, Job, PassStep, Planner, Sequence, Stage, Step, each_pass};
 use crate::bits::{Bits, Mask};
-use crate::graph::{Call, Filter, Item, Node, NodeId};
+use crate::graph::{Call, Filter, Item, Node, NodeId, Route};
+use crate::pipeline::Order;
 use crate::{Cause, Result, Role, Skipping};
 
 /// Past this many jobs, a stage is taken to repeat without comparing each pair of them.
 const MAX_COMPARED: usize = 32;
 
 /// What a job does.
+#[derive(Clone)]
 pub(super) enum Goal<'g> {
     Call(&'g Call),
     Node(NodeId),
-    /// A group over the children with these names, or over all.
-    Walk(&'g Filter, Vec<&'g Item>),
+    /// A lowering that another pass needs, whose product lies beside its unit.
+    Lower(NodeId),
+    Walk(Group<'g>),
     /// One stage on each child.
-    Together(Vec<&'g Call>),
+    Together(Route, Vec<&'g Call>),
     Fixpoint(usize, &'g [Item]),
     /// A walk that makes these valid in each child.
     OnChildren(Task),
     /// The step that such a walk runs on one child.
     Require(Task),
+}
+
+/// Passes that go through some nested units together.
+#[derive(Clone)]
+pub(super) struct Group<'g> {
+    pub(super) route: Route,
+    pub(super) filter: &'g Filter,
+    pub(super) order: Order,
+    pub(super) items: Vec<&'g Item>,
+}
+
+impl Goal<'_> {
+    /// The way to its units, if it is a walk.
+    pub(super) fn route(&self) -> Option<Route> {
+        match self {
+            Self::Walk(Group { route, .. }) | Self::Together(route, _) => Some(*route),
+            Self::OnChildren(task) => task[0].route,
+            Self::Lower(_) => Some(Route::Lowered),
+            _ => None,
+        }
+    }
+
+    /// The passes that a walk is there for.
+    pub(super) fn named(&self) -> Vec<NodeId> {
+        let mut nodes = Vec::new();
+        match self {
+            Self::Walk(group) => (group.items.iter())
+                .for_each(|item| Item::collect_nodes(std::slice::from_ref(item), &mut nodes)),
+            Self::Together(_, calls) => {
+                calls.iter().for_each(|call| call.collect_nodes(&mut nodes))
+            }
+            Self::OnChildren(task) => nodes.extend(task.iter().map(|need| need.node)),
+            _ => {}
+        }
+        nodes
+    }
 }
 
 /// A job before it has its place.
@@ -45,7 +84,7 @@ impl<'g> Planner<'g> {
         goals: Vec<Goal<'g>>,
         sequence: &mut Sequence<'g>,
     ) -> Result<Vec<String>> {
-        let depth = sequence.depth;
+        let (depth, kind) = (self.depth(), self.kind());
         let mut drafts = Vec::new();
         for goal in goals {
             drafts.push(Draft {
@@ -73,6 +112,7 @@ impl<'g> Planner<'g> {
         }
         let may_repeat = may_repeat(&jobs);
         sequence.stages.push(Stage {
+            kind,
             jobs,
             may_repeat,
             frees: Vec::new(),
@@ -81,35 +121,37 @@ impl<'g> Planner<'g> {
     }
 
     fn goal_needs(&self, goal: &Goal<'g>, depth: usize) -> Result<Vec<Need>> {
-        let mut nodes = Vec::new();
-        match goal {
+        // Forms that are set up for all children beforehand still hold for the walk's first step.
+        let first = match goal {
             Goal::Call(call) => {
+                let mut nodes = Vec::new();
                 call.collect_nodes(&mut nodes);
                 return self.pass_needs(call.node, &nodes[1..], false, depth);
             }
             Goal::Node(node) => return self.pass_needs(*node, &[], false, depth),
-            Goal::OnChildren(task) => return self.task_needs(task, depth),
             Goal::Require(task) => return Ok(task.clone()),
-            // Its stages are planned on this same unit, each with its own prerequisites.
-            Goal::Fixpoint(..) => {}
-            Goal::Walk(_, body) => {
-                body.iter()
-                    .for_each(|item| Item::collect_nodes(std::slice::from_ref(item), &mut nodes));
+            Goal::OnChildren(task) => return self.task_needs(task, depth),
+            // The stages of these are planned later, each with its own prerequisites.
+            Goal::Fixpoint(..) | Goal::Lower(_) => return Ok(Vec::new()),
+            _ if goal.route() == Some(Route::Nested) || self.starts_segment(goal) => {
+                return Ok(Vec::new());
             }
-            Goal::Together(calls) => calls.iter().for_each(|call| call.collect_nodes(&mut nodes)),
-        }
-        // Forms that are set up for all children beforehand still hold for the walk's first step.
-        let first = match goal {
-            Goal::Walk(filter, body) if filter.is_empty() => match body.first() {
-                Some(Item::Passes(calls)) => calls.iter().collect(),
+            Goal::Walk(group) => match group.items.first() {
+                Some(Item::Passes(calls)) if group.filter.is_empty() => calls.iter().collect(),
                 _ => Vec::new(),
             },
-            Goal::Together(calls) => calls.clone(),
-            _ => Vec::new(),
+            Goal::Together(_, calls) => calls.clone(),
         };
+        let mut nodes = goal.named();
         nodes.retain(|&node| self.depth_of(node) > Some(depth));
-        let mut needs =
-            self.needs_from_below(nodes.into_iter().map(Need::of).collect(), depth, false);
+        // Any unit may read a sibling's facts, so their forms must hold before the first visit.
+        let mut needs = self.needs_from_below(self.fact_needs(&nodes), depth, true);
+        needs.retain(|need| !self.graph[need.node].flags.fleeting);
+        needs.extend(self.needs_from_below(
+            nodes.into_iter().map(Need::of).collect(),
+            depth,
+            false,
+        ));
         needs.extend(self.setup_needs(&Vec::from_iter(first.iter().map(|call| call.node)), depth));
         Ok(needs)
     }
@@ -119,17 +161,17 @@ impl<'g> Planner<'g> {
         &self,
         mut drafts: Vec<Draft<'g>>,
         depth: usize,
-        places: &mut FxHashMap<Vec<NodeId>, usize>,
+        places: &mut FxHashMap<TaskKey, usize>,
     ) -> Result<Vec<Draft<'g>>> {
         drafts.retain(|draft| match draft.goal {
-            Goal::Call(call) => places.insert(vec![call.node], 0).is_none(),
+            Goal::Call(call) => places.insert(identity(&[Need::of(call.node)]), 0).is_none(),
             _ => true,
         });
         // The search stops at requested analyses, which have jobs of their own.
         let mut requested = Bits::default();
         for (index, draft) in drafts.iter().enumerate() {
             if let Goal::Call(call) = draft.goal {
-                places.insert(vec![call.node], index);
+                places.insert(identity(&[Need::of(call.node)]), index);
                 let node = &self.graph[call.node];
                 node.is_analysis().then(|| requested.insert(node.slot));
             }
@@ -147,7 +189,7 @@ impl<'g> Planner<'g> {
                 .iter()
                 .filter(|need| self.graph[need.node].is_analysis());
             let mut waits_for: Vec<usize> = on_goals
-                .filter_map(|need| places.get(&[need.node][..]).copied())
+                .filter_map(|need| places.get(&identity(&[Need::of(need.node)])).copied())
                 .collect();
             for form in found.forms() {
                 let index = *places.entry(identity(form)).or_insert(drafts.len());
@@ -161,7 +203,7 @@ impl<'g> Planner<'g> {
                 }
                 waits_for.push(index);
             }
-            if let Goal::Together(_) = drafts[vertices.len()].goal {
+            if let Goal::Together(..) = drafts[vertices.len()].goal {
                 waits_for.extend(self.walks_needed(&passes, &drafts));
             }
             vertices.push(Vertex { passes, waits_for });
@@ -178,7 +220,7 @@ impl<'g> Planner<'g> {
             .reachable(passes.iter().map(|pass| pass.id).collect());
         needed.retain(|&id| passes.iter().all(|pass| pass.id != id));
         let is_needed = |index: &usize| match &drafts[*index].goal {
-            Goal::Together(calls) => calls.iter().any(|call| needed.contains(&call.node)),
+            Goal::Together(_, calls) => calls.iter().any(|call| needed.contains(&call.node)),
             _ => false,
         };
         (0..drafts.len()).filter(is_needed).collect()
@@ -186,6 +228,9 @@ impl<'g> Planner<'g> {
 
     fn goal_of(&self, task: &Task, depth: usize) -> Goal<'g> {
         match self.depth_of(task[0].node) == Some(depth) {
+            true if self.graph.lowers_beside(&self.graph[task[0].node]) => {
+                Goal::Lower(task[0].node)
+            }
             true => Goal::Node(task[0].node),
             false => Goal::OnChildren(task.clone()),
         }
@@ -194,8 +239,10 @@ impl<'g> Planner<'g> {
     fn passes_of(&self, goal: &Goal<'g>) -> Vec<&'g Node> {
         let graph = self.graph;
         match goal {
-            Goal::Call(Call { node, .. }) | Goal::Node(node) => vec![&graph[*node]],
-            Goal::Together(calls) => calls.iter().map(|call| &graph[call.node]).collect(),
+            Goal::Call(Call { node, .. }) | Goal::Node(node) | Goal::Lower(node) => {
+                vec![&graph[*node]]
+            }
+            Goal::Together(_, calls) => calls.iter().map(|call| &graph[call.node]).collect(),
             Goal::OnChildren(task) => task.iter().map(|need| &graph[need.node]).collect(),
             Goal::Walk(..) | Goal::Fixpoint(..) | Goal::Require(_) => Vec::new(),
         }
@@ -204,11 +251,11 @@ impl<'g> Planner<'g> {
     fn job(
         &mut self,
         draft: &Draft<'g>,
-        places: &FxHashMap<Vec<NodeId>, usize>,
+        places: &FxHashMap<TaskKey, usize>,
         sequence: &mut Sequence<'g>,
         texts: &mut Vec<String>,
     ) -> Result<Job<'g>> {
-        let (depth, requested) = (sequence.depth, draft.needed_by.is_none());
+        let (depth, requested) = (self.depth(), draft.needed_by.is_none());
         let mut found = self.prerequisites(&draft.needs, depth, &sequence.known_valid)?;
         // Setting up a form may break what was known to be valid.
         if (!requested || found.forms().next().is_some()) && !sequence.known_valid.is_empty() {
@@ -236,8 +283,7 @@ impl<'g> Planner<'g> {
 
         let mut steps = Vec::new();
         for (task, inputs) in &analyses {
-            let mut action =
-                self.action(&self.goal_of(task, depth), false, depth, &mut Vec::new())?;
+            let mut action = self.action(&self.goal_of(task, depth), false, &mut Vec::new())?;
             if let Action::Pass(pass) = &mut action {
                 pass.optional = task[0].lazy;
             }
@@ -247,11 +293,7 @@ impl<'g> Planner<'g> {
             .needed_by
             .map_or(self.cause.clone(), |by| self.needed_by(by));
         let named = requested && matches!(draft.goal, Goal::Call(_));
-        let step = step(
-            self.action(&draft.goal, named, depth, texts)?,
-            cause,
-            &inputs,
-        );
+        let step = step(self.action(&draft.goal, named, texts)?, cause, &inputs);
         let job = Job {
             requested,
             analyses: steps,
@@ -270,7 +312,6 @@ impl<'g> Planner<'g> {
         &mut self,
         goal: &Goal<'g>,
         named: bool,
-        depth: usize,
         texts: &mut Vec<String>,
     ) -> Result<Action<'g>> {
         let graph = self.graph;
@@ -283,8 +324,14 @@ impl<'g> Planner<'g> {
                 ));
             }
             _ => {
-                let (action, text) = self.nested_action(goal, depth)?;
-                texts.extend((!matches!(goal, Goal::OnChildren(_))).then_some(text));
+                let (action, text) = match (goal, goal.route()) {
+                    (Goal::Fixpoint(rounds, body), _) => self.fixpoint(*rounds, body)?,
+                    _ if self.starts_segment(goal) => self.segment(goal)?,
+                    (_, route) => self.walk(route.expect("any other goal is a walk"), goal)?,
+                };
+                texts.extend(
+                    (!matches!(goal, Goal::OnChildren(_) | Goal::Lower(_))).then_some(text),
+                );
                 return Ok(action);
             }
         };
@@ -293,27 +340,23 @@ impl<'g> Planner<'g> {
             let message = format!("a query runs only analyses, and it would have to run `{name}`");
             return Err(crate::Error::of(crate::ErrorKind::MissingForm, message));
         }
+        self.check_lowering(node)?;
         let lowers = self.lowers_to(node.id).is_some();
-        if lowers && (depth > 0 || self.in_fixpoint) {
-            let place = if depth > 0 {
-                "on a nested unit"
-            } else {
-                "in a `fixpoint`"
-            };
-            return Err(error(format!(
-                "`{name}` replaces the whole IR, so it cannot run {place}"
-            )));
-        }
 
         let outer = std::mem::replace(&mut self.cause, Cause::Inside(name.clone()));
-        let inner_depth = depth + usize::from(role != Role::Pipeline);
-        let bodies = own.map_or(&node.bodies, |object| &object.bodies).iter();
-        let bodies = bodies
-            .map(|body| Ok(self.body(body, inner_depth)?.stages))
-            .collect::<Result<_>>()?;
+        let mut bodies = Vec::new();
+        for body in own.map_or(&node.bodies, |object| &object.bodies) {
+            let inner = match role {
+                Role::Pipeline => self.body(body)?,
+                _ => self.inside(self.walked_kind(node.id, body)?, |planner| {
+                    planner.body(body)
+                })?,
+            };
+            bodies.push(inner.stages);
+        }
         self.cause = outer;
-        if let Some(lowered) = node.def.lowers_to {
-            self.set_root(graph.known_kind(lowered))?;
+        if role == Role::Lowering {
+            self.note_lowering(node)?;
         }
 
         let skipping = match self.policy.skipping {
@@ -336,15 +379,9 @@ impl<'g> Planner<'g> {
             keeps: graph.preserved(node, node.kind, &[]),
             may_idle,
             may_gate: named && self.policy.gated && optional_role && !flags.required,
-            reads_above: may_idle && self.reads_above(node.id, depth),
             in_fixpoint: self.in_fixpoint,
             optional: false,
         }))
-    }
-
-    fn reads_above(&self, node: NodeId, depth: usize) -> bool {
-        let start = Need::of(node);
-        (0..depth).any(|above| !self.needs_from_below(vec![start], above, false).is_empty())
     }
 
     /// Notes what is sure to be valid after `job`.
@@ -379,7 +416,7 @@ impl<'g> Planner<'g> {
                 known_valid.retain(&self.graph.without_orphans(pass.keeps.clone(), node.kind));
             }
         }
-        if !pass.may_gate && !node.flags.fleeting && self.chain[sequence.depth] == node.kind {
+        if !pass.may_gate && !node.flags.fleeting && self.kind() == node.kind {
             known_valid.insert(node.slot);
         }
     }

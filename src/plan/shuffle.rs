@@ -86,7 +86,8 @@ impl<'a, 'g> Step<'a, 'g> {
     /// Whether both can move, and work on the same IR.
     fn may_pass(&self, other: &Self, graph: &Graph) -> bool {
         let nests = |outer: NodeId, inner: NodeId| {
-            (graph.chain(graph[outer].kind)).any(|kind| kind == graph[inner].kind)
+            let (outer, inner) = (graph[outer].kind, &graph[inner]);
+            graph.within(outer, inner.kind) && graph[inner.kind].made_by.is_empty()
         };
         let firsts = self.first.zip(other.first);
         !self.stays && !other.stays && firsts.is_some_and(|(a, b)| nests(a, b) || nests(b, a))

@@ -4,7 +4,7 @@
 //! re-export or a `mod` line is therefore no use, and neither is anything in a test module.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use proc_macro2::{TokenStream, TokenTree};
 use syn::visit::{self, Visit};
@@ -20,7 +20,6 @@ pub struct Crate(pub BTreeMap<Segments, Module>);
 
 #[derive(Default)]
 pub struct Module {
-    pub file: PathBuf,
     /// What each name that a `use` brings in stands for.
     bindings: BTreeMap<String, Segments>,
     paths: BTreeSet<Segments>,
@@ -35,10 +34,7 @@ impl Crate {
         let mut pending = vec![(Vec::new(), root.to_owned(), root.with_file_name(""))];
         while let Some((name, file, folder)) = pending.pop() {
             let text = std::fs::read_to_string(&file).unwrap();
-            let mut module = Module {
-                file,
-                ..Module::default()
-            };
+            let mut module = Module::default();
             module.visit_file(&syn::parse_file(&text).unwrap());
             for child in &module.children {
                 let folder = folder.join(child);

@@ -21,6 +21,7 @@ const RECURSIVE: &[(&str, &str)] = &[
     ("passdag", "pass"),
     ("passdag", "pipeline"),
     ("passdag", "plan"),
+    ("passdag", "unit"),
     // The IR prints itself in the text format, and its kinds and expressions contain each other.
     ("passdag-leap", ""),
     ("passdag-leap", "ir"),

@@ -6,6 +6,7 @@ mod borrowing;
 mod claims;
 mod composition;
 mod edges;
+mod edits;
 mod heaps;
 mod idle;
 mod invalidation;

@@ -126,7 +126,11 @@ impl<'a> Drawing<'a> {
                 .for_each(|node| component[node.index()] = number);
         }
         for arrow in &mut self.arrows {
-            arrow.in_cycle = orders(arrow) && component[arrow.from] == component[arrow.to];
+            // A pass may ask for its own result of another unit.
+            let is_recursion =
+                arrow.from == arrow.to && !matches!(arrow.kind, Edge::Needs | Edge::Borrows);
+            arrow.in_cycle =
+                orders(arrow) && !is_recursion && component[arrow.from] == component[arrow.to];
         }
     }
 
@@ -192,6 +196,7 @@ pub(super) fn pen(arrow: &Arrow) -> (&'static str, &'static str) {
         Edge::After => ("#d97706", "dotted"),
         Edge::Preserves => ("#16a34a", "dotted"),
         Edge::Contains => ("#b9a88f", "solid"),
+        Edge::Callees | Edge::Callers => ("#0d9488", "bold"),
     };
     (if arrow.in_cycle { "#dc2626" } else { colour }, style)
 }

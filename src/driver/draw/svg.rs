@@ -205,6 +205,7 @@ fn path(arrow: &Arrow, route: &[usize], frames: &[Frame]) -> String {
         Edge::Preserves => 7.0,
         Edge::After => -5.0,
         Edge::Contains => -9.0,
+        Edge::Callees | Edge::Callers => -3.0,
     };
     let mut points = Vec::new();
     for frame in route.iter().map(|&cell| frames[cell]) {

@@ -33,6 +33,9 @@ fn write_fields(out: &mut Stream, event: &Event) {
     out.raw(r#","unit":"#).value(&*event.unit);
     out.raw(r#","cause":"#);
     out.value(&format_args!("{}", event.cause));
+    if let Some(unit) = &event.edit {
+        out.raw(r#","edit":"#).value(&**unit);
+    }
     match event.kind {
         EventKind::Run | EventKind::Skip => {
             out.raw(r#","kind":""#).raw(event.role.as_str());

@@ -66,6 +66,8 @@ struct Cache<'a> {
     specs: &'a [Spec],
     functions: BTreeSet<String>,
     valid: BTreeSet<Key>,
+    /// Valid results that may have read a result of the module which is lost, and so may go.
+    unsure: BTreeSet<Key>,
     /// The heaps that the manager holds, by its events.
     heaps: BTreeSet<Key>,
     /// The functions that the running module pass has touched.
@@ -110,9 +112,13 @@ impl Cache<'_> {
                     self.changers.extend((!spec.on_module).then_some(pass));
                 }
                 self.heaps.extend(spec.is_analysis.then(|| key.clone()));
+                self.unsure.remove(&key);
                 self.valid.insert(key);
             }
             EventKind::Invalidate => {
+                if self.unsure.remove(&key) {
+                    self.valid.remove(&key);
+                }
                 // A transform that changes the unit sets its own form up anew.
                 let is_own = matches!(&event.cause, Cause::ChangedBy(by) if *by == event.pass);
                 ensure!(is_own || !self.valid.contains(&key), "it is still valid");
@@ -139,7 +145,7 @@ impl Cache<'_> {
         ensure!(stale.is_none(), "{stale:?} is held, but is not valid");
         let is_repeat = !spec.is_analysis && event.cause == Cause::Requested;
         ensure!(
-            is_repeat || !self.valid.contains(&key),
+            is_repeat || !self.valid.contains(&key) || self.unsure.contains(&key),
             "it runs though it is valid"
         );
         for need in spec.targets(EAGER) {
@@ -177,7 +183,12 @@ impl Cache<'_> {
     fn change(&mut self, changer: usize, unit: &str) {
         let specs = self.specs;
         let lost = |pass: usize| !keeps(specs, changer, pass, unit == "m");
-        let from_module = |pass: usize| derives(specs, pass, &lost);
+        let from_module = |pass: usize| derives(specs, pass, EAGER, &lost);
+        let may_be = |(pass, other): &&Key| {
+            unit == "m" && other != "m" && derives(specs, *pass, READS, &lost)
+        };
+        self.unsure
+            .extend(self.valid.iter().filter(may_be).cloned());
         self.valid.retain(|(pass, other)| match other == unit {
             true => !lost(*pass),
             false => unit != "m" || !from_module(*pass),
@@ -200,17 +211,22 @@ fn keeps(specs: &[Spec], changer: usize, pass: usize, on_module: bool) -> bool {
     claims(specs, changer, pass) && lenders.all(|lender| keeps(specs, changer, lender, on_module))
 }
 
-/// Whether the function analysis `pass` reads a result of the module that is `lost`.
-fn derives(specs: &[Spec], pass: usize, lost: &impl Fn(usize) -> bool) -> bool {
+/// Whether the function analysis `pass` reads a result of the module that is `lost`, along `edges`.
+fn derives(
+    specs: &[Spec],
+    pass: usize,
+    edges: &'static [Edge],
+    lost: &impl Fn(usize) -> bool,
+) -> bool {
     let mut reads = specs[pass]
-        .targets(READS)
+        .targets(edges)
         .filter(|&read| specs[read].is_analysis);
     specs[pass].is_analysis
         && reads.any(|read| {
             if specs[read].on_module {
                 lost(read)
             } else {
-                derives(specs, read, lost)
+                derives(specs, read, edges, lost)
             }
         })
 }

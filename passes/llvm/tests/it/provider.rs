@@ -85,7 +85,7 @@ fn the_manager_calls_the_function_passes_of_a_default_pipeline() {
 fn a_plan_prints_as_text_that_gives_the_same_plan() {
     let mut planner = Manager::planner::<Module>();
     let plan = planner.plan("mem2reg, licm, instcombine, globaldce, inline, default<O3>, function<eager-inv>(dce), llvm-helloworld, codegenprepare").unwrap();
-    expect!["function(mem2reg,loop-mssa(licm),instcombine<no-verify-fixpoint>),globaldce,cgscc(inline),default<O3>,function<eager-inv>(dce),function(llvm-helloworld,codegenprepare)"].assert_eq(&plan.text);
+    expect!["function(mem2reg,loop-mssa(licm),instcombine<no-verify-fixpoint>),globaldce,cgscc(inline),default<O3>,function<eager-inv>(dce),function(llvm-helloworld),function(codegenprepare)"].assert_eq(&plan.text);
     assert_eq!(planner.plan(&plan.text).unwrap(), plan);
 }
 

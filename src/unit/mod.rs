@@ -1,8 +1,13 @@
 //! Units: the pieces of IR that passes run on, and how they nest.
 
+mod children;
+
 use std::any::{Any, TypeId};
 use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
+
+pub use children::Children;
+pub(crate) use children::{Access, Link, UnitList, pick};
 
 use crate::{Context, Result};
 
@@ -27,8 +32,7 @@ pub trait Unit: Sized + 'static {
         hash(&self.name())
     }
 
-    /// How to reach the units nested in this one. They are all of one type, which is not that of
-    /// any unit above them.
+    /// How to reach the units nested in this one. They may be of several types, this one among them.
     fn children() -> Option<Children<Self>> {
         None
     }
@@ -88,41 +92,27 @@ fn hash(text: &str) -> u64 {
     hasher.finish()
 }
 
-/// The way from a unit of type `U` to the units nested in it.
-pub struct Children<U> {
-    link: Link,
-    parent: std::marker::PhantomData<fn(U)>,
+/// The [identity](Unit::id) of a unit among its siblings.
+///
+/// It is made from a name if the unit's type leaves `id` as it is, and otherwise from that number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct UnitId(pub(crate) u64);
+
+impl From<u64> for UnitId {
+    fn from(id: u64) -> Self {
+        Self(id)
+    }
 }
 
-impl<U: Unit> Children<U> {
-    /// Children that passes go through one after the other.
-    pub fn serial<C: Unit>(list: fn(&mut U) -> Vec<&mut C>) -> Self {
-        Self::new::<C>(Lister::Serial(Box::new(move |parent| {
-            list(cast_mut(parent))
-                .into_iter()
-                .map(|child| child as _)
-                .collect()
-        })))
+impl From<&str> for UnitId {
+    fn from(name: &str) -> Self {
+        Self(hash(name))
     }
+}
 
-    /// Children that may run on several threads at once.
-    pub fn parallel<C: Unit + Send>(list: fn(&mut U) -> Vec<&mut C>) -> Self {
-        Self::new::<C>(Lister::Parallel(Box::new(move |parent| {
-            list(cast_mut(parent))
-                .into_iter()
-                .map(|child| child as _)
-                .collect()
-        })))
-    }
-
-    fn new<C: Unit>(list: Lister) -> Self {
-        Self {
-            link: Link {
-                child: UnitType::of::<C>(),
-                list,
-            },
-            parent: std::marker::PhantomData,
-        }
+impl From<&String> for UnitId {
+    fn from(name: &String) -> Self {
+        Self(hash(name))
     }
 }
 
@@ -163,7 +153,7 @@ impl<'a> UnitRef<'a> {
 
     /// Whether units of its kind have [children](Unit::children).
     pub fn has_children(self) -> bool {
-        (self.0.unit_type().link)().is_some()
+        !(self.0.unit_type().links)().is_empty()
     }
 
     /// See [`Unit::fingerprint`].
@@ -258,7 +248,7 @@ pub(crate) struct UnitType {
     pub(crate) id: TypeId,
     pub(crate) name: &'static str,
     pub(crate) properties: &'static [&'static str],
-    pub(crate) link: fn() -> Option<Link>,
+    pub(crate) links: fn() -> Vec<Link>,
 }
 
 impl UnitType {
@@ -267,29 +257,7 @@ impl UnitType {
             id: TypeId::of::<U>(),
             name: U::KIND,
             properties: U::PROPERTIES,
-            link: || U::children().map(|children| children.link),
-        }
-    }
-}
-
-/// [`Children`] without the parent's type.
-pub(crate) struct Link {
-    pub(crate) child: UnitType,
-    pub(crate) list: Lister,
-}
-
-type ListFn<Child> = dyn Fn(&mut dyn AnyUnit) -> Vec<&mut Child> + Send + Sync;
-
-pub(crate) enum Lister {
-    Serial(Box<ListFn<dyn AnyUnit>>),
-    Parallel(Box<ListFn<dyn AnyUnit + Send>>),
-}
-
-impl Lister {
-    pub(crate) fn list<'u>(&self, parent: &'u mut dyn AnyUnit) -> Vec<&'u mut dyn AnyUnit> {
-        match self {
-            Self::Serial(list) => list(parent),
-            Self::Parallel(list) => list(parent).into_iter().map(|child| child as _).collect(),
+            links: || U::children().map_or_else(Vec::new, |children| children.links),
         }
     }
 }

@@ -1,0 +1,198 @@
+//! Lowers units, and runs passes on a lowered unit that lies beside its source.
+
+use std::sync::Arc;
+
+use super::changes::Preserved;
+use super::{Context, Cursor, Interpreter, LazyCause, UnitMut, UnitState};
+use crate::graph::{Node, NodeId};
+use crate::pass::Change;
+use crate::plan::{PassStep, Segment, Walk};
+use crate::unit::AnyUnit;
+use crate::{Cause, Error, Event, EventKind, Message, Result};
+
+/// A unit that the manager owns, beside the one that it was made from.
+pub(crate) struct Lowered {
+    pub(crate) unit: Box<dyn AnyUnit>,
+    pub(crate) state: UnitState,
+    /// Whether the source was taken apart.
+    pub(super) is_consumed: bool,
+    pub(super) memo: Option<Memo>,
+}
+
+// SAFETY: A state goes to another thread only in a walk that is not serial. The planner makes a walk
+// serial if any lowering below it makes a unit that is not `Send`.
+unsafe impl Send for Lowered {}
+
+/// The pure passes that made a lowered unit what it is, and all that they sent to the sink.
+pub(super) struct Memo {
+    key: (Arc<str>, Arc<[NodeId]>),
+    /// The revision of the source, and that of the interfaces around it.
+    revisions: (u64, u64),
+    messages: Vec<Message>,
+}
+
+impl<'a> Interpreter<'a> {
+    #[inline(never)]
+    pub(super) fn lower(
+        &mut self,
+        step: &'a PassStep<'a>,
+        cause: LazyCause<'_>,
+        at: &mut Cursor<'_>,
+    ) -> Result<()> {
+        let (node, graph, epoch) = (step.node, self.env.graph, self.env.epoch);
+        if at.state.is_consumed() {
+            let error = Error::new("an earlier lowering has taken its unit apart");
+            return Err(error.in_pass(node.name(), &at.state.name));
+        }
+        let replaced = LazyCause::By(Cause::LoweredBy, node.name());
+        self.invalidator()
+            .drop_lowered(at.state, EventKind::Free, replaced);
+        let bytes = at.unit.get().unit_bytes();
+        let is_checked = self.env.checking && node.flags.keeps_source;
+        let fingerprint = is_checked.then(|| at.unit.get().unit_fingerprint());
+        self.events.show_nested(at.unit.get_mut(), false);
+        self.counts.runs += 1;
+        self.events.begin(node, cause, at.state, at.unit.get())?;
+        at.state.begin_reading(node);
+        let code = |cx: &mut Context| {
+            let cx = cx.of_unit(at.unit.get());
+            step.pass.lower(at.unit.get_mut(), cx)
+        };
+        let mut lowered = self.enter(Some(node), &[], at.state, at.above, code).0;
+        at.state.end_reading(node, true);
+        if fingerprint.is_some_and(|old| old != at.unit.get().unit_fingerprint()) {
+            let claim = "it claims to keep its source, but it changed it";
+            lowered = lowered.and(Err(Error::of(crate::ErrorKind::FalseClaim, claim)));
+        }
+        let mut unit = match lowered {
+            Ok(lowered) => lowered,
+            Err(error) => {
+                let error = self.events.fail(node, error, at.unit.get());
+                return Err(self.recover(step, error, None, at));
+            }
+        };
+        let result = self.events.end(true, 0, &*unit);
+
+        let mut state = UnitState::of(graph.made_kind(node), &*unit);
+        let is_nameless = *state.name == *graph[state.kind].unit.name;
+        if is_nameless && (graph.lowers_beside(node) || at.above.is_some()) {
+            state.name = at.state.name.clone();
+        }
+        (state.revision, state.changed_at) = (at.state.revision + 1, epoch);
+        at.state
+            .edit(epoch)
+            .iter()
+            .for_each(|edit| state.record().blame(edit));
+        let synced = (self.invalidator()).sync_deep(&mut state, &mut *unit, epoch);
+        let freed = Event {
+            pass: graph[at.state.kind].unit.name.into(),
+            bytes,
+            ..self
+                .events
+                .event_of(EventKind::Free, node, at.state, replaced)
+        };
+        if !node.flags.keeps_source {
+            (self.invalidator()).discard_all(at.state, EventKind::Free, replaced);
+        }
+        let shown = if graph.lowers_beside(node) {
+            self.invalidator().lowered_changed(at.state, node.name());
+            let is_consumed = !node.flags.keeps_source;
+            let lowered = Lowered {
+                unit,
+                state,
+                is_consumed,
+                memo: None,
+            };
+            &mut *at.state.children.lowered.insert(Box::new(lowered)).unit
+        } else {
+            let UnitMut::Root(root) = &mut at.unit else {
+                unreachable!("the plan replaces only a unit that the manager owns")
+            };
+            // The old IR is dropped last, since its destructor may panic, and the unit and its state
+            // must agree in their kind even then.
+            *at.state = state;
+            drop(std::mem::replace(*root, unit));
+            &mut ***root
+        };
+        if !node.flags.keeps_source {
+            self.events.send(freed);
+        }
+        self.counts.changes += 1;
+        self.changes.add(Preserved::new(node, Change::Unknown, &[]));
+        result.and(synced)?;
+        self.events.show_nested(shown, true);
+        Ok(())
+    }
+
+    /// Runs a lowering and what follows it, unless the same has been done to the unit as it is now.
+    #[inline(never)]
+    pub(super) fn segment(&mut self, segment: &'a Segment<'a>, at: &mut Cursor<'_>) -> Result<()> {
+        let Some(lowering) = segment.lowering else {
+            return self.stages(&segment.body, at);
+        };
+        let (graph, interfaces) = (
+            self.env.graph,
+            at.above.map_or(0, |up| up.interface_revision),
+        );
+        let memo = (at.state.children.lowered.as_ref()).and_then(|lowered| lowered.memo.as_ref());
+        let holds = |node: &&Node| !node.is_analysis() || at.state.holds(graph, node);
+        let revisions = (at.state.revision, interfaces);
+        let is_same = |memo: &&Memo| memo.key == segment.key && memo.revisions == revisions;
+        if let Some(memo) = memo
+            .filter(is_same)
+            .filter(|_| segment.ensures.iter().all(holds))
+        {
+            self.counts.skips += 1;
+            let cause = LazyCause::Is(&Cause::UpToDate);
+            (self.events).announce(EventKind::Skip, lowering, at.state, cause, 0);
+            self.events.replay(&memo.messages);
+            return self.skip(&segment.body, at);
+        }
+        let outer = self.events.start_recording();
+        let result = self.stages(&segment.body, at);
+        let messages = self.events.stop_recording(outer);
+        if let (Ok(()), Some(lowered)) = (&result, &mut at.state.children.lowered) {
+            let (key, revisions) = (segment.key.clone(), (at.state.revision, interfaces));
+            lowered.memo = Some(Memo {
+                key,
+                revisions,
+                messages,
+            });
+        }
+        result
+    }
+
+    pub(super) fn visit_lowered(&mut self, walk: &'a Walk<'a>, at: &mut Cursor<'_>) -> Result<()> {
+        let (graph, name) = (self.env.graph, at.state.name.clone());
+        let found = at.state.split_lowered(at.above);
+        let Some((source, lowered)) = found.filter(|(_, lowered)| lowered.state.kind == walk.kind)
+        else {
+            let level = graph[walk.kind].unit.name;
+            return Err(Error::new(format!(
+                "`{name}` has no {level}: it was edited or added since the others were lowered, or \
+                 its lowering failed; a lowering that declares `keeps_source` can run again"
+            )));
+        };
+        let mut inner = Cursor {
+            unit: UnitMut::Root(&mut lowered.unit),
+            state: &mut lowered.state,
+            above: Some(&source),
+        };
+        let outer_interface = self.changes.interface;
+        let (result, changes) = self.tracking(|this| match graph[walk.kind].is_recursive() {
+            true => this.visit(walk, &mut inner),
+            false => {
+                this.verify_suspects(|node| walk.reaches.contains(node.id.index()), &mut inner)?;
+                this.run_body(&walk.body, &mut inner)
+            }
+        });
+        self.changes.interface = outer_interface;
+        if let Some(change) = changes.list(graph).first() {
+            lowered.memo = None;
+            self.invalidator()
+                .lowered_changed(at.state, change.changer.name());
+        }
+        self.events.move_to(at.state);
+        result
+    }
+}
