@@ -63,6 +63,12 @@ pub mod manual {
     pub mod writing_a_pass {}
     #[doc = include_str!("../include-docs/model.md")]
     pub mod model {}
+    #[doc = include_str!("../include-docs/edits.md")]
+    pub mod edits {}
+    #[doc = include_str!("../include-docs/call-graphs.md")]
+    pub mod call_graphs {}
+    #[doc = include_str!("../include-docs/nesting.md")]
+    pub mod nesting {}
     #[doc = include_str!("../include-docs/report.md")]
     pub mod report {}
     #[doc = include_str!("../include-docs/debugging.md")]

@@ -71,6 +71,10 @@ impl Interpreter<'_> {
         if !is_same {
             let list = family.parent.children.list_mut(kind);
             result = result.and(self.invalidator().sync(list, &mut *family.units, 0));
+            if (position as usize) < list.states.len() {
+                // Under its new identity, it counts as a new unit.
+                list.states.at_mut(position).record().blame(&name);
+            }
         }
         (name, result)
     }

@@ -31,6 +31,12 @@ pub(super) struct Memo {
     messages: Vec<Message>,
 }
 
+impl Memo {
+    pub(super) fn passes(&self) -> impl Iterator<Item = NodeId> {
+        self.key.1.iter().copied()
+    }
+}
+
 impl<'a> Interpreter<'a> {
     #[inline(never)]
     pub(super) fn lower(

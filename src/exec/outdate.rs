@@ -10,7 +10,7 @@ use super::record::{NO_VERTEX, Stamp};
 use super::siblings::Siblings;
 use super::{Invalidator, LazyCause, UnitState};
 use crate::bits::{Bits, Mask};
-use crate::graph::{Graph, Node};
+use crate::graph::{Graph, Node, NodeId};
 use crate::{Cause, Edge, EventKind, Role};
 
 /// Why results are out of date: the cause for their events, and the edit behind it.
@@ -115,8 +115,12 @@ impl<'a> Invalidator<'_, 'a> {
             .into_iter()
             .filter(|reader| graph.is_beside(own, reader))
         {
+            forget_lowering(
+                state,
+                |pass| graph[pass].inputs.sources.contains(source.id.index()),
+                why,
+            );
             if let Some(lowered) = &mut state.children.lowered {
-                lowered.memo = None;
                 self.outdate(&mut lowered.state, None, vec![reader], why);
             }
         }
@@ -217,9 +221,6 @@ impl<'a> Invalidator<'_, 'a> {
         why: Why<'_>,
     ) {
         let (graph, own) = (self.graph, state.kind);
-        if let Some(edit) = why.edit.filter(|_| !seeds.is_empty()) {
-            state.record().blame(edit);
-        }
         // A form stays when its transform's inputs change, so past a transform only idle records go.
         let mut stack = Vec::from_iter(
             seeds
@@ -242,9 +243,7 @@ impl<'a> Invalidator<'_, 'a> {
                         self.outdate_one(inner, node, drops, false, why);
                     }
                     (inner.children.lists.iter_mut()).for_each(|list| list.unsettle(graph, node));
-                    if let Some(lowered) = &mut inner.children.lowered {
-                        lowered.memo.take_if(|_| graph.is_beside(inner.kind, node));
-                    }
+                    forget_lowering(inner, |pass| pass == node.id, why);
                 });
             }
             for (edge, reader) in graph.readers(node).filter(|_| !halts) {
@@ -263,12 +262,13 @@ impl<'a> Invalidator<'_, 'a> {
         halts: bool,
         why: Why<'_>,
     ) {
-        state.idle.remove(node.slot);
-        if let (Role::Lowering, Some(lowered)) = (node.def.role, &mut state.children.lowered) {
-            lowered.memo = None;
-        }
-        if let Some(edit) = why.edit {
+        let is_known =
+            state.idle.remove(node.slot) || drops && state.results.valid.contains(node.slot);
+        if let Some(edit) = why.edit.filter(|_| is_known || halts) {
             state.record().blame(edit);
+        }
+        if node.def.role == Role::Lowering {
+            forget_lowering(state, |pass| pass == node.id, why);
         }
         if !drops {
             return;
@@ -326,6 +326,15 @@ impl<'a> Invalidator<'_, 'a> {
                 table.settled_at = None;
             }
         }
+    }
+}
+
+/// Has the unit lowered anew next time, if a pass that made its lowered unit `is_outdated`.
+fn forget_lowering(state: &mut UnitState, is_outdated: impl Fn(NodeId) -> bool, why: Why<'_>) {
+    let lowered = state.children.lowered.as_mut();
+    let memo = lowered.and_then(|it| it.memo.take_if(|memo| memo.passes().any(is_outdated)));
+    if let Some(edit) = memo.and(why.edit) {
+        state.record().blame(edit);
     }
 }
 

@@ -525,8 +525,11 @@ impl Idle {
         self.slots.insert(slot);
     }
 
-    pub(super) fn remove(&mut self, slot: usize) {
+    /// Ends a record, and says whether there was one.
+    pub(super) fn remove(&mut self, slot: usize) -> bool {
+        let had = self.slots.contains(slot);
         self.slots.remove(slot);
+        had
     }
 
     pub(super) fn retain(&mut self, mask: &crate::bits::Mask) {

@@ -34,7 +34,7 @@ impl Invalidator<'_, '_> {
             if units.len() == 0 && state.children.list(child.kind).is_none() {
                 continue;
             }
-            let Some(room) = room.checked_sub(1) else {
+            let Some(room) = room.checked_sub(units.len().min(1)) else {
                 let name = &state.name;
                 let message =
                     format!("the units in `{name}` nest deeper than the limit of {MAX_DEPTH}");

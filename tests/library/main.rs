@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod borrowing;
+mod calls;
 mod claims;
 mod composition;
 mod edges;
@@ -12,6 +13,7 @@ mod idle;
 mod invalidation;
 mod lifecycle;
 mod memory_checker;
+mod nesting;
 mod pipelines;
 mod random;
 mod shuffle;

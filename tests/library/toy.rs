@@ -51,7 +51,7 @@ pub fn module() -> Module {
     Module(vec![function("f", 3), function("g", 0)])
 }
 
-type Declare = Box<dyn Fn(&mut Deps) + Send + Sync>;
+pub type Declare = Box<dyn Fn(&mut Deps) + Send + Sync>;
 type Body<U> = Box<dyn Fn(&mut U, &mut Context) -> Result<bool> + Send + Sync>;
 
 /// An analysis whose result is the unit's text.
@@ -80,7 +80,7 @@ impl<U: Unit> Transform for Change<U> {
 }
 
 /// Reads declarations such as `needs a, preserves b, pure`.
-fn declare(text: &str) -> Declare {
+pub fn declare(text: &str) -> Declare {
     let text = text.to_owned();
     Box::new(move |deps| {
         for item in text.split_terminator(", ") {
@@ -89,6 +89,9 @@ fn declare(text: &str) -> Declare {
                 "needs" => deps.named(Edge::Needs, name),
                 "may-need" => deps.named(Edge::MayNeed, name),
                 "borrows" => deps.named(Edge::Borrows, name),
+                "callees" => deps.named(Edge::Callees, name),
+                "keeps-source" => deps.keeps_source(),
+                "root-only" => deps.root_only(),
                 "after" => deps.named(Edge::After, name),
                 "preserves" => deps.named(Edge::Preserves, name),
                 "requires" => deps.requires(name),

@@ -2,7 +2,8 @@
 //!
 //! Implement [`Cfg`] for an IR, or for a view of it, and get [`rpo`], [`dominators`],
 //! [`post_dominators`] and [`loops`]. Add [`UseDef`] and get [`liveness`] too.
-//! [`register_analyses!`] makes them passes, under names of your choice.
+//! [`register_analyses!`] makes them passes, under names of your choice. [`LoopUnit`] lets passes
+//! run on each loop.
 //!
 //! Each result lives in the heap that it is given and points nowhere else, so a prerequisite can
 //! be freed as soon as the result is built. Nothing recurses. Blocks that the entry does not reach
@@ -38,6 +39,7 @@ mod loops;
 mod register;
 mod rpo;
 mod table;
+mod units;
 mod walk;
 
 pub use dominators::{DomTree, dominators, post_dominators};
@@ -46,6 +48,7 @@ pub use liveness::{Liveness, liveness};
 pub use loops::{Loop, LoopId, Loops, loops};
 pub use register::CfgShape;
 pub use rpo::{Rpo, rpo};
+pub use units::LoopUnit;
 
 /// What the macro expands to. It is not part of the API.
 #[doc(hidden)]

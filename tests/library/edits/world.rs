@@ -248,7 +248,11 @@ pub struct Pass<const INDEX: usize>(Specs);
 
 impl<const INDEX: usize> Pass<INDEX> {
     fn new(_: &mut Params) -> Result<Self> {
-        Ok(Self(SPECS.with_borrow(Arc::clone)))
+        let specs = SPECS.with_borrow(Arc::clone);
+        let is_drawn = !specs.is_empty();
+        is_drawn
+            .then_some(Self(specs))
+            .ok_or_else(|| Error::new("no case has been drawn"))
     }
 
     fn edges(&self, deps: &mut Deps) {

@@ -4,3 +4,4 @@ mod graph;
 mod oracles;
 mod passes;
 mod scale;
+mod units;
