@@ -73,6 +73,8 @@ pub mod manual {
     pub mod report {}
     #[doc = include_str!("../include-docs/debugging.md")]
     pub mod debugging {}
+    #[doc = include_str!("../include-docs/faults.md")]
+    pub mod faults {}
     #[doc = include_str!("../include-docs/architecture.md")]
     pub mod architecture {}
     #[doc = include_str!("../include-docs/formats.md")]

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use passdag::{Composite, Context, Deps, Params, Pipeline, Result, Transform, register};
 use passdag_examples::dce::Dce;
 use passdag_examples::fold::Fold;
-use passdag_examples::ir::{Exit, Function, Op, Operand, Value};
+use passdag_examples::ir::{Exit, Function, Inst, Op, Operand, Value};
 use passdag_examples::reads::Reads;
 use passdag_examples::{hooks, logged_hooks};
 
@@ -97,6 +97,20 @@ impl Transform for BadCompany {
 
     fn run(&self, function: &mut Function, cx: &mut Context) -> Result<bool> {
         Fold.run(function, cx)
+    }
+}
+
+struct BadConstant;
+register!(transform BadConstant, "bad-constant", "Panics at a `print` of a constant above 99; see reduce");
+
+impl Transform for BadConstant {
+    type Unit = Function;
+
+    fn run(&self, function: &mut Function, _: &mut Context) -> Result<bool> {
+        let mut body = function.blocks.iter().flat_map(|block| &block.body);
+        let is_too_long = |inst: &Inst| matches!(inst, Inst::Print(Operand::Int(100..)));
+        assert!(!body.any(is_too_long), "a constant has three digits");
+        Ok(false)
     }
 }
 

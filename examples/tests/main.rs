@@ -5,10 +5,12 @@ mod sandbox;
 
 mod arguments;
 mod bad_input;
+mod comparing;
 mod compilers;
 mod controls;
 mod guilty;
 mod output;
+mod reducing;
 mod reproducers;
 mod serving;
 mod watching;

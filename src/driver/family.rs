@@ -4,11 +4,13 @@ use std::cell::OnceCell;
 use std::path::Path;
 use std::process::ExitCode;
 
+use super::cuts::{Cuts, Reduced};
 use super::delegate::{Compilation, Delegate};
 use super::error::{quoted, usage};
 use super::input::Input;
+use super::inspector::{Assembly, Inspector, SourceLine};
 use super::options::Options;
-use crate::{Error, Manager, PassGraph, Result, Unit};
+use crate::{Error, Manager, PassGraph, Result, Unit, UnitRef};
 
 type Reader = dyn Fn(Input, &Options) -> Result<Manager>;
 type Start = dyn Fn(&Options) -> Result<()>;
@@ -38,6 +40,10 @@ pub struct Family {
     #[cfg(feature = "service")]
     pub(crate) history: Option<Box<History>>,
     pub(super) delegate: Option<Box<Delegate>>,
+    pub(super) inspector: Inspector,
+    pub(super) cuts: fn(&Cuts<'_>) -> Result<()>,
+    pub(super) step_text: fn(&str) -> String,
+    pub(super) peer_command: fn(&Reduced<'_>) -> Option<String>,
     front_end: String,
     read: Box<Reader>,
     planner: fn() -> Manager,
@@ -78,6 +84,10 @@ impl Family {
             #[cfg(feature = "service")]
             history: None,
             delegate: None,
+            inspector: Inspector::default(),
+            cuts: |cuts| cuts.cut_text(),
+            step_text: |text| text.into(),
+            peer_command: |_| None,
             front_end: String::new(),
             read: Box::new(move |input, options| read(input, options).map(Manager::new)),
             planner: Manager::planner::<U>,
@@ -145,6 +155,63 @@ impl Family {
     #[must_use]
     pub fn snapshot(mut self, extension: &str) -> Self {
         self.snapshot = Some(extension.into());
+        self
+    }
+
+    /// Says what [`Unit::size`] counts, in the plural. By default, that is `instructions`.
+    #[must_use]
+    pub fn size_in(mut self, measure: &'static str) -> Self {
+        self.inspector.measure = measure;
+        self
+    }
+
+    /// Sets how to find the readable names of a unit, such as `geo::area(int)` and `geo::area` for
+    /// `_ZN3geo4areaEi`. The tools show the first, and flags accept each. A plain name has none.
+    #[must_use]
+    pub fn demangler(mut self, names: fn(&str) -> Vec<String>) -> Self {
+        self.inspector.names = names;
+        self
+    }
+
+    /// Lets the report show the source. Given a unit and its [text](Unit::print), `origins` says
+    /// which line of the source each line of that text comes from.
+    #[must_use]
+    pub fn source_lines(
+        mut self,
+        origins: fn(UnitRef<'_>, &str) -> Vec<Option<SourceLine>>,
+    ) -> Self {
+        self.inspector.origins = origins;
+        self
+    }
+
+    /// Lets the report show each unit's machine code, which `assemble` makes from the final IR. It
+    /// is called in a copy of the process, so it may crash, and it has only one thread.
+    #[must_use]
+    pub fn assembly(mut self, assemble: fn(UnitRef<'_>) -> Result<Vec<Assembly>>) -> Self {
+        self.inspector.assemble = Some(assemble);
+        self
+    }
+
+    /// Sets how `reduce` makes a failing input smaller. By default, it is [cut as text](Cuts::cut_text).
+    #[must_use]
+    pub fn cuts(mut self, cut: fn(&Cuts<'_>) -> Result<()>) -> Self {
+        self.cuts = cut;
+        self
+    }
+
+    /// `reduce` takes a named pipeline apart by writing out the [text](crate::PlannedStep::text) of
+    /// its steps. If `-p` does not take that as it is, `spell` mends it, or gives none to drop the step.
+    #[must_use]
+    pub fn step_text(mut self, spell: fn(&str) -> String) -> Self {
+        self.step_text = spell;
+        self
+    }
+
+    /// Has `reduce` also print the line for a shell that `command` gives, with which another
+    /// program shows the same fault, as `opt` does for LLVM IR.
+    #[must_use]
+    pub fn peer_command(mut self, command: fn(&Reduced<'_>) -> Option<String>) -> Self {
+        self.peer_command = command;
         self
     }
 

@@ -3,7 +3,7 @@
 // The files form layers, and each imports only from those before it:
 //
 // 1. the process and its files: `options`, `input`, `output`, `console`, `progress`, `signals`;
-// 2. what to run: `delegate`, `family`, `request`;
+// 2. what to run: a family's hooks in `delegate`, `inspector` and `cuts`, then `family`, `request`;
 // 3. the tools: `bisection`, `settings`, `control`, `watch`, `reproducer`, `draw`;
 // 4. `session`, which runs one pipeline with all the tools;
 // 5. the program: `Driver` below, `cli`, `commands` and `dispatch`.
@@ -15,6 +15,7 @@ mod cli;
 mod commands;
 mod console;
 mod control;
+mod cuts;
 mod delegate;
 mod dispatch;
 mod draw;
@@ -22,6 +23,7 @@ pub(crate) mod error;
 mod extend;
 mod family;
 mod input;
+mod inspector;
 mod options;
 mod output;
 mod progress;
@@ -29,6 +31,7 @@ mod reproducer;
 mod request;
 mod session;
 mod settings;
+mod shrink;
 mod signals;
 mod spelling;
 mod watch;
@@ -40,9 +43,11 @@ pub use cache::cache_folder;
 pub use clap;
 
 pub use console::guard;
+pub use cuts::{Cuts, Reduced};
 pub use delegate::Compilation;
 pub use family::Family;
 pub use input::Input;
+pub use inspector::{Assembly, SourceLine};
 pub use options::Options;
 pub use output::write_output;
 pub use progress::Progress;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
+use super::inspector::Inspector;
 use crate::Manager;
 
 /// A task that is shorter than this shows nothing.
@@ -67,6 +68,10 @@ impl Progress {
 
     /// Shows the pass that `manager` is running, and its unit.
     pub fn of(manager: &mut Manager) -> Self {
+        Self::with_names(manager, Inspector::default())
+    }
+
+    pub(super) fn with_names(manager: &mut Manager, inspector: Inspector) -> Self {
         if !Self::has_terminal() {
             return Self(None);
         }
@@ -74,7 +79,7 @@ impl Progress {
         Self::show(move |elapsed| {
             let line = format!("{:.1} s, {} runs", elapsed.as_secs_f64(), activity.runs());
             match activity.current() {
-                Some((pass, unit)) => format!("{line}: {pass} on {unit}"),
+                Some((pass, unit)) => format!("{line}: {pass} on {}", inspector.title(&unit)),
                 None => line,
             }
         })

@@ -14,6 +14,7 @@ use super::console::{self, Printing};
 use super::control::{self, Controls};
 use super::family::Family;
 use super::input::Input;
+use super::inspector::Inspector;
 use super::options::Options;
 use super::output::check_side_files;
 use super::progress::Progress;
@@ -95,6 +96,7 @@ pub struct Session<'a> {
     controls: Rc<Controls>,
     /// The family whose front end runs before the pipeline.
     front_end: Option<&'a Family>,
+    inspector: Inspector,
     recorder: Option<Recorder<'a>>,
     printing: Printing,
     shows_progress: bool,
@@ -134,6 +136,7 @@ impl<'a> Session<'a> {
             tools,
             pipeline,
             front_end: None,
+            inspector: Inspector::default(),
             recorder: None,
             printing: Printing::ToError,
             shows_progress: false,
@@ -169,6 +172,7 @@ impl<'a> Session<'a> {
     }
 
     pub(super) fn recording(mut self, subject: &Subject<'a, '_>) -> Result<Self> {
+        self.inspector = subject.request.family.inspector;
         self.recorder = Some(self.tools.reproducer.prepare(subject)?);
         Ok(self)
     }
@@ -252,10 +256,12 @@ impl<'a> Session<'a> {
         watchers: &RefCell<Option<Watchers>>,
     ) -> Result<console::Collected> {
         self.tools.settings.apply(manager)?;
-        self.controls.attach(manager);
-        watchers.replace(Some(self.tools.watch.attach(manager)?));
+        self.controls.attach(manager, self.inspector);
+        watchers.replace(Some(self.tools.watch.attach(manager, self.inspector)?));
         let collected = console::attach(manager, self.printing);
-        let _progress = self.shows_progress.then(|| Progress::of(manager));
+        let _progress = self
+            .shows_progress
+            .then(|| Progress::with_names(manager, self.inspector));
         let mut run = || {
             if let Some(family) = self.front_end {
                 family.run_front_end(manager)?;
@@ -270,7 +276,11 @@ impl<'a> Session<'a> {
             if let Some(watchers) = &mut *watchers.borrow_mut() {
                 watchers.plan(manager, &self.pipeline);
             }
-            manager.run(&self.pipeline).map(drop)
+            manager.run(&self.pipeline)?;
+            if let Some((watchers, root)) = watchers.borrow_mut().as_mut().zip(manager.unit()) {
+                watchers.result(root);
+            }
+            Ok(())
         };
         run().and(manager.finish()).map(|()| collected.take())
     }

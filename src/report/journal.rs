@@ -7,7 +7,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use super::packed::Packed;
@@ -24,7 +24,10 @@ const PARAMETERS: u64 = 7;
 pub(super) struct Journal {
     stream: Packed,
     passes: Table<(Arc<str>, Role)>,
-    units: Table<(Arc<str>, &'static str)>,
+    /// Each with its name, its level and its side.
+    units: Table<(Arc<str>, &'static str, u8)>,
+    /// The units that have children.
+    parents: FxHashSet<usize>,
     causes: Table<Cause>,
     texts: Table<String>,
     events: u64,
@@ -33,6 +36,9 @@ pub(super) struct Journal {
     runs: u64,
     open: Vec<u64>,
     clock: u64,
+    /// When two pipelines are compared: which one runs, and the time at which it started.
+    side: u8,
+    side_start: u64,
     /// The time that went into looking at the IR, which the timeline leaves out.
     pub(super) overhead: Duration,
 }
@@ -44,7 +50,8 @@ impl Journal {
             return;
         }
         self.events += 1;
-        let now = ticks(event.time.saturating_sub(self.overhead)).max(self.clock);
+        let now = self.side_start + ticks(event.time.saturating_sub(self.overhead));
+        let now = now.max(self.clock);
         let elapsed = now - std::mem::replace(&mut self.clock, now);
         let tag = match event.kind {
             EventKind::Run => 0,
@@ -62,7 +69,9 @@ impl Journal {
                 .numbers(&[tag, elapsed, ticks(event.cpu), bytes]);
         }
         let pass = self.passes.index(&(event.pass.clone(), event.role));
-        let unit = self.units.index(&(event.unit.clone(), event.level));
+        let unit = self
+            .units
+            .index(&(event.unit.clone(), event.level, self.side));
         let cause = self.causes.index(&event.cause);
         self.stream.numbers(&[tag, elapsed, pass, unit, cause]);
         match event.kind {
@@ -95,14 +104,29 @@ impl Journal {
     }
 
     pub(super) fn unit(&mut self, name: &str, level: &'static str) -> usize {
-        self.units.index(&(name.into(), level)) as usize
+        self.units.index(&(name.into(), level, self.side)) as usize
+    }
+
+    /// The unit of one side, if it has been met.
+    pub(super) fn find_unit(&self, name: &str, level: &'static str, side: u8) -> Option<usize> {
+        let index = self.units.indices.get(&(name.into(), level, side))?;
+        Some(*index as usize)
+    }
+
+    pub(super) fn mark_parent(&mut self, unit: usize) {
+        self.parents.insert(unit);
+    }
+
+    /// The events that follow are those of another manager, whose units are kept apart.
+    pub(super) fn start_other_side(&mut self) {
+        (self.side, self.side_start, self.overhead) = (1, self.clock, Duration::ZERO);
     }
 
     pub(super) fn unit_names(&self) -> impl Iterator<Item = &str> {
-        self.units.items.iter().map(|(name, _)| &**name)
+        self.units.items.iter().map(|(name, ..)| &**name)
     }
 
-    pub(super) fn into_json(self) -> Value {
+    pub(super) fn into_json(self, title: impl Fn(&str) -> Option<String>) -> Value {
         let passes = self
             .passes
             .items
@@ -112,7 +136,16 @@ impl Journal {
             .units
             .items
             .iter()
-            .map(|(name, level)| json!([**name, level]));
+            .enumerate()
+            .map(|(index, (name, level, side))| {
+                json!([
+                    **name,
+                    level,
+                    side,
+                    self.parents.contains(&index),
+                    title(name)
+                ])
+            });
         let causes = self
             .causes
             .items

@@ -3,14 +3,21 @@
 //! Many IRs number their values as they print them, so removing one instruction renames all later
 //! ones. `%7 = add i32 %5, 1` has the shape `%_ = add i32 %_, 1` and the numbers 7 and 5. Shapes
 //! outlast such renumbering, and there are few of them.
+//!
+//! A line that comes from a known line of the source carries that at the end of its shape.
+
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
 use super::packed::Packed;
+use super::sources::{SourceLine, Sources};
 
 /// Each sigil starts a series of numbers. In a shape, byte 1, 2 or 3 stands for one of them. A
 /// label such as `7:` belongs to the first series.
 const SIGILS: &[u8; 3] = b"%!#";
+/// In a shape, this byte comes before the number of a source file, a colon and a line of it.
+const SOURCE_MARK: u8 = 4;
 const MAX_DIGITS: usize = 9;
 
 /// A number of one of the series.
@@ -41,31 +48,48 @@ impl Lines {
 #[derive(Default)]
 pub(super) struct Shapes {
     indices: FxHashMap<Box<[u8]>, u32>,
-    /// Whether a line of each shape defines its first number.
-    defines: Vec<bool>,
+    traits: Vec<Traits>,
     /// One on each line.
     pub(super) stream: Packed,
+    pub(super) sources: Sources,
+}
+
+/// What holds for each line of one shape. `page/versions.js` has the same two tests.
+#[derive(Clone, Copy)]
+struct Traits {
+    /// The line defines its first number.
+    defines: bool,
+    /// The line opens a function, in which the numbers of values start again.
+    opens_scope: bool,
 }
 
 impl Shapes {
-    pub(super) fn split(&mut self, text: &str) -> Lines {
+    /// `origins` has, for each line of `text` in turn, the line of the source that it comes from.
+    pub(super) fn split(&mut self, text: &str, origins: &[Option<SourceLine>]) -> Lines {
         let (mut lines, mut shape) = (Lines::default(), Vec::new());
-        let mut definitions = FxHashMap::default();
-        for line in text.lines() {
+        let (mut definitions, mut scopes, mut scope) = (FxHashMap::default(), Vec::new(), 0);
+        let scoped =
+            |scope: u32, number: Number| (number, if number.series == 0 { scope } else { 0 });
+        for (at, line) in text.lines().enumerate() {
             let first = lines.numbers.len();
             mask(line.as_bytes(), &mut shape, &mut lines.numbers);
-            let index = self.index(&shape);
-            if self.defines[index as usize] {
-                definitions.insert(lines.numbers[first], index);
+            if let Some(Some(origin)) = origins.get(at) {
+                shape.push(SOURCE_MARK);
+                shape.extend(format!("{}:{}", self.sources.add(origin), origin.1).bytes());
             }
+            let index = self.index(&shape);
+            let traits = self.traits[index as usize];
+            scope += u32::from(traits.opens_scope);
+            if traits.defines {
+                definitions.insert(scoped(scope, lines.numbers[first]), index);
+            }
+            scopes.push(scope);
             lines.shapes.push(index);
             lines.ends.push(lines.numbers.len() as u32);
         }
         let key = |line: usize| {
-            let operands = lines
-                .numbers(line)
-                .iter()
-                .filter_map(|number| definitions.get(number));
+            let definition = |&number: &Number| definitions.get(&scoped(scopes[line], number));
+            let operands = lines.numbers(line).iter().filter_map(definition);
             let mix =
                 |key: u64, &shape: &u32| key.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ u64::from(shape);
             operands.fold(u64::from(lines.shapes[line]) + 1, mix)
@@ -74,12 +98,26 @@ impl Shapes {
         lines
     }
 
+    /// The words that follow an `@` in any line, quoted or not.
+    pub(super) fn symbols(&self) -> BTreeSet<&str> {
+        let shapes = self.indices.keys().filter(|shape| shape.contains(&b'@'));
+        let starts =
+            shapes.flat_map(|shape| str::from_utf8(shape).unwrap_or("").split('@').skip(1));
+        let ends_word = |letter: char| !letter.is_alphanumeric() && !"_.$".contains(letter);
+        starts
+            .filter_map(|start| start.trim_start_matches('"').split(ends_word).next())
+            .collect()
+    }
+
     fn index(&mut self, shape: &[u8]) -> u32 {
         self.indices.get(shape).copied().unwrap_or_else(|| {
-            let index = self.defines.len() as u32;
+            let index = self.traits.len() as u32;
+            let definers: [&[u8]; 4] = [b"%\x01 =", b"\x01:", b"!\x02 =", b"attributes #\x03 ="];
             let start = shape.trim_ascii_start();
-            self.defines
-                .push(start.starts_with(b"%\x01 =") || start.starts_with(b"\x01:"));
+            self.traits.push(Traits {
+                defines: definers.iter().any(|definer| start.starts_with(definer)),
+                opens_scope: start.len() == shape.len() && shape.ends_with(b"{"),
+            });
             self.indices.insert(shape.into(), index);
             self.stream.bytes(shape);
             self.stream.bytes(b"\n");
@@ -104,13 +142,13 @@ fn mask(mut line: &[u8], shape: &mut Vec<u8>, numbers: &mut Vec<Number>) {
     let mut is_quoted = false;
     while let Some(at) = line
         .iter()
-        .position(|byte| matches!(byte, 1..=3 | b'!' | b'"' | b'#' | b'%'))
+        .position(|byte| matches!(byte, 1..=SOURCE_MARK | b'!' | b'"' | b'#' | b'%'))
     {
         let byte = line[at];
         shape.extend_from_slice(&line[..at]);
         line = &line[at + 1..];
         match byte {
-            1..=3 => shape.extend("\u{fffd}".bytes()),
+            1..=SOURCE_MARK => shape.extend("\u{fffd}".bytes()),
             _ => shape.push(byte),
         }
         is_quoted ^= byte == b'"';

@@ -1,11 +1,10 @@
 //! The budget, which the small inputs of the end-to-end tests never reach.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::Record;
-use super::camera::Camera;
+use super::{Lens, Report};
 use crate::{Context, Definition, Manager, Result, Transform, Unit};
 
 #[derive(Default)]
@@ -41,21 +40,29 @@ impl Transform for Edit {
     }
 }
 
-fn prints(delay: Duration, only: &[String]) -> u32 {
+fn prints(delay: Duration, only: Option<&'static str>) -> u32 {
     let mut manager = Manager::new(Slow {
         delay: delay.into(),
         ..Slow::default()
     });
     manager.add(Definition::transform("edit", Edit)).unwrap();
-    manager.instrument(Camera::new(Rc::new(RefCell::new(Record::default())), only));
+    let lens = Lens {
+        only: only.map(|only| Rc::new(move |unit: &str| unit == only) as _),
+        grace: Duration::from_millis(500),
+        measure: "edits",
+        origins: |_, _| Vec::new(),
+        names: |_| Vec::new(),
+        read: |_| None,
+    };
+    Report::attach(&mut manager, lens);
     manager.run("edit,edit").unwrap();
     manager.root::<Slow>().unwrap().prints.get()
 }
 
 #[test]
 fn a_unit_that_is_dear_to_print_is_passed_over_unless_it_is_named() {
-    let dear = Duration::from_millis(2100);
-    assert_eq!(prints(dear, &[]), 1);
-    assert_eq!(prints(dear, &["slow".into()]), 3);
-    assert_eq!(prints(dear, &["another".into()]), 0);
+    let dear = Duration::from_millis(600);
+    assert_eq!(prints(dear, None), 1);
+    assert_eq!(prints(dear, Some("slow")), 3);
+    assert_eq!(prints(dear, Some("another")), 0);
 }

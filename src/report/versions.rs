@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::align;
 use super::lines::{Lines, Shapes};
 use super::packed::Packed;
+use super::sources::SourceLine;
 
 /// No version is added past these sizes: compressed, and as the page must hold them.
 const MAX_PACKED: usize = 9 << 20;
@@ -32,6 +33,12 @@ pub(super) enum Why {
     TooLarge,
     /// Its IR has no printer.
     NoText,
+    /// Its size changed, and its text is not kept.
+    Resized,
+    /// A run over its parent deleted it.
+    Removed,
+    /// It is the assembly of the unit of the same name.
+    Assembly,
 }
 
 #[derive(Clone, Copy)]
@@ -41,6 +48,8 @@ pub(super) struct Entry {
     pub(super) run: Option<u64>,
     /// How many events came before it.
     pub(super) at: u64,
+    /// The unit's [size](crate::Unit::size).
+    pub(super) size: Option<u64>,
 }
 
 #[derive(Default)]
@@ -57,8 +66,14 @@ pub(super) struct Versions {
 }
 
 impl Versions {
-    pub(super) fn add(&mut self, entry: Entry, text: &str, fingerprint: Option<u64>) {
-        let new = self.shapes.split(text);
+    pub(super) fn add(
+        &mut self,
+        entry: Entry,
+        text: &str,
+        origins: &[Option<SourceLine>],
+        fingerprint: Option<u64>,
+    ) {
+        let new = self.shapes.split(text, origins);
         let latest = self.latest.entry(entry.unit).or_default();
         let edits = align::edits(latest, &new);
         *latest = new;
@@ -81,10 +96,20 @@ impl Versions {
             optional(entry.run),
             since,
             optional(twin),
+            optional(entry.size),
             length,
         ]);
         self.stream.bytes(edits);
         self.entries += 1;
+    }
+
+    pub(super) fn has_sources(&self) -> bool {
+        !self.shapes.sources.is_empty()
+    }
+
+    /// How many entries there are.
+    pub(super) fn len(&self) -> u64 {
+        self.entries
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -92,9 +117,27 @@ impl Versions {
         shapes.0 + edits.0 >= MAX_PACKED || shapes.1 + edits.1 >= MAX_UNPACKED
     }
 
-    pub(super) fn into_json(self) -> Value {
+    /// The number of the latest entry in which `unit` had this fingerprint.
+    pub(super) fn find(&self, unit: usize, fingerprint: u64) -> Option<u64> {
+        self.seen.get(&(unit, fingerprint)).copied()
+    }
+
+    /// `read` gives the text of a source file, and `title` the readable name of a symbol.
+    pub(super) fn into_json(
+        self,
+        read: impl Fn(&str) -> Option<String>,
+        title: impl Fn(&str) -> Option<String>,
+    ) -> Value {
+        let mut symbols = Packed::default();
+        for symbol in self.shapes.symbols() {
+            if let Some(title) = title(symbol) {
+                symbols.bytes(format!("{symbol}\n{title}\n").as_bytes());
+            }
+        }
         json!({
+            "symbols": symbols.into_base64(),
             "full": self.is_full(),
+            "sources": self.shapes.sources.into_json(read),
             "trusting": self.is_trusting,
             "shapes": self.shapes.stream.into_base64(),
             "stream": self.stream.into_base64(),

@@ -1,4 +1,5 @@
-//! `--report` as Chromium shows it, on an IR other than LLVM's.
+//! What `--report` holds, on an IR other than LLVM's. `tests/browser` drives the page by its keys
+//! and clicks.
 
 use std::sync::LazyLock;
 
@@ -17,8 +18,7 @@ const USER: &str = r##"
     const click = (selector, text, how) => all(selector).find((each) => each.textContent.startsWith(text))
         .dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, ...how }));
     const type = (id, value) => (Object.assign($(id), { value }).dispatchEvent(new Event("input")), pause());
-    const press = (key) => document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-    const table = (at) => [...all("#tables table")[at].tBodies[0].rows].map((row) => [...row.cells].map((cell) => cell.textContent));
+    const table = () => all("#tables tbody tr").map((row) => [...row.cells].map((cell) => cell.textContent));
 "##;
 
 /// A browser that shows files of a sandbox.
@@ -67,7 +67,7 @@ pub fn assert_agrees_with_events(page: &mut Page<'_>, events: &[Value]) {
             .unwrap()
     };
     let rows = page
-        .run(r##"click("#units .row", "All"); click("#tabs button", "Passes"); return table(0)"##);
+        .run(r##"click("#units .row", "All"); click("#tabs button", "Passes"); return table()"##);
     let mut runs = 0;
     for row in rows.as_array().unwrap() {
         let of_pass = |kind| having(kind).filter(|event| event["pass"] == row[0]);
@@ -111,10 +111,10 @@ fn a_stepper_has_every_view() {
     let empty = page.run(
         r##"$("all").click();
         for (const item of steps.items) update({ item });
-        return all("#tabs button").filter((tab) => {
-            tab.click();
-            return !all("section:not([hidden]) :is(.line, canvas, .pass, td)").length;
-        }).map((tab) => tab.textContent)"##,
+        return texts("#tabs button").filter((tab) => {
+            click("#tabs button", tab);
+            return !all("section:not([hidden]) :is(.line, canvas, .pass, .node, td)").length;
+        })"##,
     );
     assert_eq!(empty, Value::Array(Vec::new()));
 }

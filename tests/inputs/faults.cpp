@@ -1,6 +1,7 @@
 // A pass plugin for `opt`, with one sound pass and several planted faults.
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Plugins/PassPlugin.h"
 
@@ -99,9 +100,42 @@ template <bool AsCaller> struct ComponentBreakIr : PassInfoMixin<ComponentBreakI
   }
 };
 
+// The next three strike any function, but only at a pattern that earlier passes make.
+struct AbortOnMin : PassInfoMixin<AbortOnMin> {
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &) {
+    using namespace PatternMatch;
+    for (Instruction &I : instructions(F))
+      if (isa<CallInst>(I) && match(&I, m_c_UMin(m_Sub(m_Value(), m_Value()), m_Value())))
+        report_fatal_error("cannot take the minimum of a difference");
+    return PreservedAnalyses::all();
+  }
+};
+
+struct SwapSelect : PassInfoMixin<SwapSelect> {
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &) {
+    for (Instruction &I : instructions(F))
+      if (auto *Select = dyn_cast<SelectInst>(&I); Select && isa<PHINode>(Select->getFalseValue()))
+        Select->swapValues();
+    return PreservedAnalyses::none();
+  }
+};
+
+namespace {
+// As in many plugins, LLVM is not told the name that goes with this class.
+struct PointerWalkPass : PassInfoMixin<PointerWalkPass> {
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &) {
+    for (Instruction &I : instructions(F))
+      if (auto *Step = dyn_cast<GetElementPtrInst>(&I))
+        if (auto *Phi = dyn_cast<PHINode>(Step->getPointerOperand()); Phi && is_contained(Phi->incoming_values(), Step))
+          *static_cast<volatile int *>(nullptr) = 0;
+    return PreservedAnalyses::all();
+  }
+};
+} // namespace
+
 template <typename PassT, typename ManagerT = FunctionPassManager>
-static void offer(PassBuilder &Builder, StringRef Name) {
-  if (auto *Callbacks = Builder.getPassInstrumentationCallbacks())
+static void offer(PassBuilder &Builder, StringRef Name, bool IsNamed = true) {
+  if (auto *Callbacks = Builder.getPassInstrumentationCallbacks(); Callbacks && IsNamed)
     Callbacks->addClassToPassName(PassT::name(), Name);
   Builder.registerPipelineParsingCallback(
       [=](StringRef Given, ManagerT &Passes, ArrayRef<PassBuilder::PipelineElement>) {
@@ -120,6 +154,9 @@ static void registerPasses(PassBuilder &Builder) {
   offer<Complain>(Builder, "complain");
   offer<Abort>(Builder, "abort");
   offer<Segfault>(Builder, "segfault");
+  offer<AbortOnMin>(Builder, "abort-on-min");
+  offer<SwapSelect>(Builder, "swap-select");
+  offer<PointerWalkPass>(Builder, "pointer-walk", false);
   offer<LoopSegfault, LoopPassManager>(Builder, "loop-segfault");
   offer<ComponentBreakIr<false>, CGSCCPassManager>(Builder, "break-member");
   offer<ComponentBreakIr<true>, CGSCCPassManager>(Builder, "break-caller");

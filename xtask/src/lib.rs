@@ -10,6 +10,7 @@ pub mod floats;
 pub mod fuzz;
 pub mod install_check;
 pub mod may_need;
+pub mod page;
 pub mod programs;
 pub mod python;
 pub mod serve;

@@ -27,6 +27,8 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("gfortran", Need::Test, "compiles generated time steppers"),
     ("python3-venv", Need::Test, "the Python package's environment"),
     ("chromium", Need::Test, "opens the HTML report"),
+    ("nodejs", Need::Test, "runs the browser tests of the report"),
+    ("npm", Need::Test, "installs their library, and the checks of the report's script"),
     ("wabt", Need::Test, "assembles and runs WebAssembly"),
     ("lld-22", Need::Test, "links whole programs"),
     ("libclang-rt-22-dev", Need::Test, "the run-time libraries of sanitizers and profiles"),
@@ -72,6 +74,12 @@ pub fn install(need: Need) -> Result {
 }
 
 fn is_installed(package: &str) -> bool {
+    // Other builds of Node.js bring their own npm, and conflict with Debian's.
+    if matches!(package, "nodejs" | "npm")
+        && shell::output(Command::new("npm").arg("--version")).is_ok()
+    {
+        return true;
+    }
     let mut query = Command::new("dpkg-query");
     query.args(["--show", "--showformat=${db:Status-Status}\n", package]);
     shell::output(&mut query).is_ok_and(|states| states.lines().any(|state| state == "installed"))

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use crate::shell::{self, cargo};
 use crate::system::{self, Need};
-use crate::{Result, programs, python};
+use crate::{Result, page, programs, python};
 
 type Stage = fn() -> Result;
 
@@ -16,6 +16,7 @@ const STAGES: &[(&str, Stage)] = &[
     ("without-llvm", without_llvm),
     ("rust", rust),
     ("python", python),
+    ("page", page),
 ];
 
 /// The `test` chore. Arguments choose among the stages.
@@ -51,6 +52,7 @@ fn format() -> Result {
 
 fn lint() -> Result {
     python::lint(&python::interpreter()?)?;
+    page::lint()?;
     shell::run(&mut cargo(
         "clippy --workspace --all-targets -- -D warnings",
     ))?;
@@ -89,4 +91,10 @@ fn python() -> Result {
         &python::interpreter()?,
         &shell::target().join("debug/passdag"),
     )
+}
+
+fn page() -> Result {
+    programs::prepare()?;
+    shell::run(&mut cargo("test --workspace --no-run --quiet"))?;
+    page::test(&shell::target().join("debug/passdag"))
 }

@@ -12,11 +12,15 @@ mod exports;
 #[cfg(feature = "llvm")]
 mod hosted;
 #[cfg(feature = "llvm")]
+mod inspect;
+#[cfg(feature = "llvm")]
 mod ir_flags;
 mod leap;
 #[cfg(feature = "llvm")]
 mod llvm;
 mod plugin;
+#[cfg(feature = "llvm")]
+mod reduce;
 #[cfg(feature = "llvm")]
 mod remarks;
 

@@ -29,6 +29,7 @@ mod units;
 mod writers;
 
 pub use front_end::{FRONT_END, Language, Settings, Source};
+pub use ir::demangle;
 pub use ir::{
     Error, FlowGraph, Format, Function, Module, Pgo, Profile, Relocation, Target, host,
     load_plugin, query, set_options,

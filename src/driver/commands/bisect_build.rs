@@ -44,11 +44,11 @@ pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
             "without an input, `bisect` takes no --{flag}; give it to the commands in the build"
         )));
     }
-    run(&Vec::from_iter(options.values("test").cloned())).map(|()| ExitCode::SUCCESS)
+    run(driver, &Vec::from_iter(options.values("test").cloned())).map(|()| ExitCode::SUCCESS)
 }
 
 /// Bisects with `command`, which builds and then tests.
-fn run(command: &[OsString]) -> Result<()> {
+fn run(driver: &Driver, command: &[OsString]) -> Result<()> {
     let folder = tempfile::tempdir().map_err(|e| format!("cannot make a temporary folder: {e}"))?;
     let [limits, records] = [LIMITS, RECORDS].map(|name| folder.path().join(name));
     let _temporaries = [folder.path(), &limits, &records].map(Temporary::new);
@@ -59,7 +59,7 @@ fn run(command: &[OsString]) -> Result<()> {
         limits: Limits::default(),
         products: BTreeSet::new(),
     };
-    let answer = build.search();
+    let answer = build.search(driver);
     // What was made with a limit must not pass for up to date.
     build.products.iter().for_each(|product| date_back(product));
     write_output("-", answer?)
@@ -80,7 +80,7 @@ struct Trial {
 }
 
 impl Build<'_> {
-    fn search(&mut self) -> Result<String> {
+    fn search(&mut self, driver: &Driver) -> Result<String> {
         let unlimited = Limits {
             otherwise: usize::MAX,
             ..Limits::default()
@@ -126,6 +126,10 @@ impl Build<'_> {
         let again = last.records.iter().find(|each| each.product == job.product);
         let found = again.and_then(|job| job.last_step.as_ref());
         let (pass, unit) = found.filter(|_| !last.is_good).ok_or(unsteady)?;
+        // A job does not say which family it compiled.
+        let mut names =
+            (driver.families().iter()).flat_map(|family| (family.inspector.names)(unit));
+        let unit = names.next().unwrap_or_else(|| unit.clone());
         say(&format!(
             "note: for that file, --pass-limit {step} gives the first bad result\n"
         ));

@@ -8,10 +8,11 @@ use clap::Arg;
 
 use super::compile;
 use crate::driver::console::say;
+use crate::driver::family::Family;
 use crate::driver::input::{MAX_INPUT, read_file};
 use crate::driver::options::Options;
 use crate::driver::reproducer::arguments::{first_risky, long_name, recorded_flags};
-use crate::driver::reproducer::format;
+use crate::driver::reproducer::format::{self, Stored};
 use crate::driver::{Driver, cli};
 use crate::{Error, Result};
 
@@ -35,33 +36,13 @@ pub(super) struct Flags {
 pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
     let Flags { file, trust, flags } = options.parse()?;
     let name = file.to_string_lossy();
-    let mut stored = format::parse(&read_file(&file, MAX_INPUT + MAX_HEAD)?, &name)?;
-    let misfit = |cause| Error::new(format!("{name}: {cause}; `{}` wrote it", stored.program));
-    let found = driver.family_for(Some(&stored.input.kind), None);
-    let (family, kind) = found.map_err(|error| misfit(error.to_string()))?;
-    stored.input.kind = kind.into();
-
-    // A file from someone else must not choose where this program writes.
-    let known = recorded_flags(family);
-    let is_known = |argument: &&String| {
-        let long = long_name(argument);
-        let mut longs = known
-            .iter()
-            .filter_map(Arg::get_long)
-            .chain(["passes", "to"]);
-        longs.any(|known| Some(known) == long)
-    };
-    if let Some(other) = stored.arguments.iter().find(|argument| !is_known(argument)) {
-        return Err(misfit(format!(
-            "`{other}` is no flag that this program replays"
-        )));
-    }
-
-    if let Some(risky) = first_risky(family, &stored.arguments).filter(|_| !trust) {
-        return Err(Error::new(format!(
-            "{name}: it holds {risky:?}, which can run code or write files; read its `arguments:` line, and if you trust it, put --trust right after the file's name"
-        )));
-    }
+    let (_, stored) = open(
+        driver,
+        &read_file(&file, MAX_INPUT + MAX_HEAD)?,
+        &name,
+        trust,
+    )?;
+    let kind = &*stored.input.kind;
 
     let fixed = [
         driver.name(),
@@ -93,4 +74,41 @@ pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
         say("note: the fault did not recur\n");
     }
     Ok(status)
+}
+
+/// What the reproducer called `name` holds, and its family. Its flags have been checked.
+pub(super) fn open<'d>(
+    driver: &'d Driver,
+    bytes: &[u8],
+    name: &str,
+    trust: bool,
+) -> Result<(&'d Family, Stored)> {
+    let mut stored = format::parse(bytes, name)?;
+    let misfit = |cause| Error::new(format!("{name}: {cause}; `{}` wrote it", stored.program));
+    let found = driver.family_for(Some(&stored.input.kind), None);
+    let (family, kind) = found.map_err(|error| misfit(error.to_string()))?;
+    stored.input.kind = kind.into();
+
+    // A file from someone else must not choose where this program writes.
+    let known = recorded_flags(family);
+    let is_known = |argument: &&String| {
+        let long = long_name(argument);
+        let mut longs = known
+            .iter()
+            .filter_map(Arg::get_long)
+            .chain(["passes", "to"]);
+        longs.any(|known| Some(known) == long)
+    };
+    if let Some(other) = stored.arguments.iter().find(|argument| !is_known(argument)) {
+        return Err(misfit(format!(
+            "`{other}` is no flag that this program replays"
+        )));
+    }
+
+    if let Some(risky) = first_risky(family, &stored.arguments).filter(|_| !trust) {
+        return Err(Error::new(format!(
+            "{name}: it holds {risky:?}, which can run code or write files; read its `arguments:` line, and if you trust it, put --trust right after the file's name"
+        )));
+    }
+    Ok((family, stored))
 }

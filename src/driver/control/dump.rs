@@ -6,6 +6,7 @@ use imara_diff::{Algorithm, Diff, Hunk, InternedInput};
 
 use super::names::Selection;
 use crate::driver::console::say;
+use crate::driver::inspector::Inspector;
 use crate::{Instrument, Result, Role, Site};
 
 /// How many unchanged lines a diff shows on each side of a change.
@@ -29,15 +30,17 @@ impl Dumps {
 
 pub(super) struct Dumper {
     dumps: Rc<Dumps>,
+    inspector: Inspector,
     chooses: Box<Chooses>,
     /// For each running pass whose diff is wanted, the title and the text of its unit.
     open: Vec<Option<(String, String)>>,
 }
 
 impl Dumper {
-    pub(super) fn new(dumps: Rc<Dumps>, chooses: Box<Chooses>) -> Self {
+    pub(super) fn new(dumps: Rc<Dumps>, inspector: Inspector, chooses: Box<Chooses>) -> Self {
         Self {
             dumps,
+            inspector,
             chooses,
             open: Vec::new(),
         }
@@ -45,7 +48,21 @@ impl Dumper {
 
     fn wants(&self, selection: &Selection, site: &Site<'_>) -> bool {
         let units = &self.dumps.units;
-        (self.chooses)(selection, site) && (units.is_empty() || units.has_unit(site))
+        (self.chooses)(selection, site)
+            && (units.is_empty() || units.has_unit(site, &self.inspector))
+    }
+
+    fn title(&self, site: &Site<'_>) -> String {
+        let unit = self.inspector.title(&site.unit.name());
+        format!("{} on {} `{unit}`", site.pass, site.unit.kind())
+    }
+
+    fn dump(&self, when: &str, site: &Site<'_>) {
+        say(&format!(
+            "*** {when} {} ***\n{}",
+            self.title(site),
+            text(site)
+        ));
     }
 }
 
@@ -53,10 +70,11 @@ impl Instrument for Dumper {
     fn before(&mut self, site: &Site<'_>) -> Result<()> {
         let dumps = &self.dumps;
         if self.wants(&dumps.before, site) {
-            dump("before", site);
+            self.dump("before", site);
         }
         let is_wanted = self.wants(&dumps.changed, site);
-        self.open.push(is_wanted.then(|| (title(site), text(site))));
+        self.open
+            .push(is_wanted.then(|| (self.title(site), text(site))));
         Ok(())
     }
 
@@ -64,12 +82,12 @@ impl Instrument for Dumper {
     fn after(&mut self, site: &Site<'_>, _: bool) -> Result<()> {
         // A foreign pass that deletes its part of a unit may end on the unit above.
         if let Some((old_title, old)) = self.open.pop().flatten()
-            && (!site.foreign || site.role == Role::Lowering || old_title == title(site))
+            && (!site.foreign || site.role == Role::Lowering || old_title == self.title(site))
         {
-            show_diff(&old_title, &old, site);
+            show_diff([&old_title, &self.title(site)], &old, site);
         }
         if self.wants(&self.dumps.after, site) {
-            dump("after", site);
+            self.dump("after", site);
         }
         Ok(())
     }
@@ -79,14 +97,10 @@ impl Instrument for Dumper {
     }
 }
 
-fn dump(when: &str, site: &Site<'_>) {
-    say(&format!("*** {when} {} ***\n{}", title(site), text(site)));
-}
-
-fn show_diff(old_title: &str, old: &str, site: &Site<'_>) {
+fn show_diff([old_title, new_title]: [&str; 2], old: &str, site: &Site<'_>) {
     let new = text(site);
     if old != new {
-        let (new_title, diff) = (title(site), unified_diff(old, &new));
+        let diff = unified_diff(old, &new);
         say(&format!(
             "--- before {old_title}\n+++ after {new_title}\n{diff}"
         ));
@@ -130,15 +144,6 @@ fn unified_diff(old: &str, new: &str) -> String {
         text += &lines(' ', &input.before, next, next + below);
     }
     text
-}
-
-fn title(site: &Site<'_>) -> String {
-    format!(
-        "{} on {} `{}`",
-        site.pass,
-        site.unit.kind(),
-        site.unit.name()
-    )
 }
 
 /// The unit's text, which ends its last line.

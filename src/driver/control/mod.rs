@@ -10,6 +10,7 @@ pub(super) use self::names::find;
 use self::names::{Names, Selection};
 use super::console::say;
 use super::error::usage;
+use super::inspector::Inspector;
 use crate::{Cause, Element, Error, Instrument, Manager, Pipeline, Result, Role, Site};
 
 #[derive(Clone, clap::Args)]
@@ -69,6 +70,7 @@ pub(super) struct Controls {
     verify_after: Selection,
     /// The passes that write the output, which `all` leaves out.
     writers: Vec<String>,
+    inspector: Cell<Inspector>,
     /// Whether the front end is done.
     started: Cell<bool>,
     /// The optional steps so far, skipped ones too.
@@ -113,6 +115,7 @@ impl Flags {
             }),
             verify_after: names.passes("--verify-after", &self.verify_after)?,
             writers: writers.iter().map(|pass| pass.name().into()).collect(),
+            inspector: Cell::default(),
             started: Cell::new(false),
             steps: Cell::new(0),
             last_step: RefCell::default(),
@@ -146,7 +149,8 @@ fn pairs(text: &str) -> Result<Vec<(String, String)>> {
 
 impl Controls {
     /// Sets a gate and instruments only where a flag calls for them, since they cost the threads.
-    pub(super) fn attach(self: &Rc<Self>, manager: &mut Manager) {
+    pub(super) fn attach(self: &Rc<Self>, manager: &mut Manager, inspector: Inspector) {
+        self.inspector.set(inspector);
         let skips = !self.disable.is_empty() || !self.skip.is_empty();
         if skips || self.limit.is_some() {
             let controls = self.clone();
@@ -159,7 +163,7 @@ impl Controls {
         if self.dumps.any() {
             let (controls, dumps) = (self.clone(), self.dumps.clone());
             let chooses = move |passes: &_, site: &Site<'_>| controls.chooses(passes, site);
-            manager.instrument(dump::Dumper::new(dumps, Box::new(chooses)));
+            manager.instrument(dump::Dumper::new(dumps, inspector, Box::new(chooses)));
         }
     }
 
@@ -174,6 +178,12 @@ impl Controls {
             }),
             None => Ok(()),
         }
+    }
+
+    /// Whether the gate counts a run at `site` as a step.
+    pub(super) fn is_step(&self, site: &Site<'_>) -> bool {
+        // A pipeline is no step, so that a limit can fall inside it.
+        self.started.get() && site.role != Role::Pipeline
     }
 
     /// How many optional steps the run has come to, if it has a limit.
@@ -207,14 +217,12 @@ impl Controls {
             .for_each(Selection::warn_of_unmet);
     }
 
-    fn reason_to_skip(&self, site: &Site<'_>) -> Option<&'static str> {
+    /// What the gate says. It counts the run as a step.
+    pub(super) fn reason_to_skip(&self, site: &Site<'_>) -> Option<&'static str> {
         if let Some(reason) = self.reason_disabled(site) {
             return Some(reason);
         }
-        // A pipeline is no step, so that a limit can fall inside it.
-        let limit = self
-            .limit
-            .filter(|_| self.started.get() && site.role != Role::Pipeline)?;
+        let limit = self.limit.filter(|_| self.is_step(site))?;
         self.steps.set(self.steps.get() + 1);
         if self.steps.get() == limit {
             self.last_step
@@ -228,7 +236,9 @@ impl Controls {
         let mut skips = self.skip.iter();
         if self.chooses(&self.disable, site) {
             Some("disabled")
-        } else if skips.any(|(pass, units)| self.chooses(pass, site) && units.has_unit(site)) {
+        } else if skips.any(|(pass, units)| {
+            self.chooses(pass, site) && units.has_unit(site, &self.inspector.get())
+        }) {
             Some("skipped on this unit")
         } else {
             None
@@ -254,7 +264,9 @@ impl Instrument for Checker {
         let (controls, pass) = (&self.0, site.pass);
         let mut skips = controls.skip.iter();
         let is_named = controls.disable.has_pass(site)
-            || skips.any(|(pass, units)| pass.has_pass(site) && units.has_unit(site));
+            || skips.any(|(pass, units)| {
+                pass.has_pass(site) && units.has_unit(site, &controls.inspector.get())
+            });
         let mut ran_anyway = controls.ran_anyway.borrow_mut();
         if is_named && !ran_anyway.iter().any(|earlier| earlier == pass) {
             ran_anyway.push(pass.into());

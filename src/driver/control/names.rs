@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use crate::driver::console::say;
 use crate::driver::error::usage;
+use crate::driver::inspector::Inspector;
 use crate::{Element, Error, Manager, PassInfo, Pipeline, Result, Role, Site, suggestion};
 
 /// The passes or the units that one flag names.
@@ -19,7 +20,7 @@ pub(super) struct Selection {
 
 impl Selection {
     pub(super) fn of_units(flag: &'static str, lists: &[String]) -> Self {
-        let names = lists.iter().flat_map(|list| list.split(',')).map(str::trim);
+        let names = lists.iter().flat_map(|list| split(list));
         let names = names.filter(|name| !name.is_empty());
         Self {
             flag,
@@ -43,11 +44,11 @@ impl Selection {
         self.meets(|name| name == site.pass || name.contains('<') && is_in(name, site.text))
     }
 
-    pub(super) fn has_unit(&self, site: &Site<'_>) -> bool {
+    pub(super) fn has_unit(&self, site: &Site<'_>, inspector: &Inspector) -> bool {
         let unit = site.unit.name();
         match self.whole.iter().find(|list| **list == unit) {
-            Some(list) => self.meets(|name| list.split(',').any(|piece| piece.trim() == name)),
-            None => self.meets(|name| name == unit || name.strip_prefix('@') == Some(&unit)),
+            Some(list) => self.meets(|name| split(list).any(|piece| piece == name)),
+            None => self.meets(|name| inspector.is_called(&unit, name)),
         }
     }
 
@@ -69,6 +70,26 @@ impl Selection {
         let met = self.names.iter().filter(|(name, _)| matches(name));
         met.inspect(|(_, met)| met.set(true)).count() > 0
     }
+}
+
+/// The names in a list of units. A comma in brackets, as in `max<A, B>(A, B)`, is part of a name.
+fn split(list: &str) -> impl Iterator<Item = &str> {
+    let (mut depth, mut name) = (0_u32, String::new());
+    let is_separator = move |letter: char| {
+        // The sign in `operator<` opens no bracket.
+        let is_operator = name
+            .trim_end_matches(['<', '>', '-', '='])
+            .ends_with("operator");
+        name.push(letter);
+        match letter {
+            '<' | '>' if is_operator => {}
+            '<' | '(' => depth += 1,
+            '>' | ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        letter == ',' && depth == 0
+    };
+    list.split(is_separator).map(str::trim)
 }
 
 /// Whether `text` is `instance`, alone or in an adaptor.

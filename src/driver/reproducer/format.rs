@@ -8,7 +8,7 @@ use crate::{Error, Result};
 const MAGIC: &str = "passdag reproducer";
 const VERSION: u32 = 1;
 
-/// What went wrong. It is written for the reader, and plays no part in a replay.
+/// What went wrong. It plays no part in a replay.
 #[derive(Clone, Copy)]
 pub(super) struct Fault<'a> {
     pub(super) pass: &'a str,
@@ -39,17 +39,27 @@ pub(super) fn setting(program: &str, arguments: &[String], name: &str, kind: &st
 
 /// What a replay takes from a file.
 pub(in crate::driver) struct Stored {
+    /// The pass, the unit and the cause, for which a line may be missing.
+    pub(in crate::driver) fault: [String; 3],
     pub(in crate::driver) program: String,
     pub(in crate::driver) arguments: Vec<String>,
     pub(in crate::driver) input: Input,
 }
 
-pub(in crate::driver) fn parse(bytes: &[u8], file: &str) -> Result<Stored> {
-    let bad = |cause: String| Error::new(format!("{file}: {cause}"));
-    let mut rest = bytes
+pub(in crate::driver) fn is_reproducer(bytes: &[u8]) -> bool {
+    from_first_word(bytes).starts_with(MAGIC.as_bytes())
+}
+
+fn from_first_word(bytes: &[u8]) -> &[u8] {
+    bytes
         .strip_prefix("\u{feff}".as_bytes())
         .unwrap_or(bytes)
-        .trim_ascii_start();
+        .trim_ascii_start()
+}
+
+pub(in crate::driver) fn parse(bytes: &[u8], file: &str) -> Result<Stored> {
+    let bad = |cause: String| Error::new(format!("{file}: {cause}"));
+    let mut rest = from_first_word(bytes);
     let mut next_line = || {
         let (line, after) = rest.split_at(rest.iter().position(|&byte| byte == b'\n')? + 1);
         rest = after;
@@ -87,6 +97,7 @@ pub(in crate::driver) fn parse(bytes: &[u8], file: &str) -> Result<Stored> {
     let not_json = |key: &str, error| bad(format!("the line `{key}:` is malformed: {error}"));
     let name: String = serde_json::from_str(field("input")?).map_err(|e| not_json("input", e))?;
     Ok(Stored {
+        fault: ["pass", "unit", "fault"].map(|key| field(key).unwrap_or("").into()),
         program: field("program")?.into(),
         arguments: serde_json::from_str(field("arguments")?)
             .map_err(|e| not_json("arguments", e))?,

@@ -203,6 +203,7 @@ impl Recorder<'_> {
                 Some(_) => Error::new(crash.cause).in_pass(pass, unit),
                 None => Error::new(crash.cause),
             };
+            write_error(&self.family.inspector.note_on(error.unit()));
             on_exit(&error);
             if let Some((draft, Ok(()))) = written {
                 self.make_self_contained(draft, &error);
@@ -215,6 +216,7 @@ impl Recorder<'_> {
     /// Prints `error`, records it unless it is plain bad input, and gives the status.
     pub(in crate::driver) fn complain(&self, error: &Error) -> ExitCode {
         let status = console::complain(error);
+        say(&self.family.inspector.note_on(error.unit()));
         let is_fault = match error.kind() {
             ErrorKind::Usage => false,
             ErrorKind::Panic | ErrorKind::Unsettled | ErrorKind::FalseClaim => true,

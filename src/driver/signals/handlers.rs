@@ -12,6 +12,8 @@ use crate::driver::progress;
 static TEMPORARY: [AtomicPtr<c_char>; 16] = [const { AtomicPtr::new(null_mut()) }; 16];
 /// Whether a handler may be reading those paths.
 static ENDING: AtomicBool = AtomicBool::new(false);
+/// Whether a deferred signal has come.
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// A file, or a folder of such files, that is removed if a signal ends the process.
 pub(in crate::driver) struct Temporary(Option<&'static AtomicPtr<c_char>>);
@@ -47,12 +49,6 @@ impl Drop for Temporary {
 
 /// Has Ctrl-C and its like leave no child process and no temporary file, and a limit on file size be a plain error.
 pub(in crate::driver) fn tidy_on_interrupt() {
-    extern "C" fn interrupted(signal: c_int) {
-        write_error(progress::abandon());
-        crate::workers::kill_all();
-        remove_temporaries();
-        die_of(signal);
-    }
     // Unlike a signal that is ignored, one that is handled is not passed on to child processes.
     extern "C" fn nothing(_: c_int) {}
 
@@ -65,10 +61,36 @@ pub(in crate::driver) fn tidy_on_interrupt() {
     // What `nohup` or the program's own `main` has arranged stays.
     for (signal, handler) in handlers
         .into_iter()
-        .filter(|&(signal, _)| has_default_action(signal))
+        .filter(|&(signal, _)| action_of(signal) == Some(libc::SIG_DFL))
     {
         handle(signal, handler);
     }
+}
+
+/// Has Ctrl-C and its like only make [`is_interrupted`] true, so that a command can save its work.
+/// A second one ends the process.
+pub(in crate::driver) fn defer_interrupts() {
+    extern "C" fn deferred(signal: c_int) {
+        if INTERRUPTED.swap(true, SeqCst) {
+            interrupted(signal);
+        }
+    }
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+        if action_of(signal) == Some(interrupted as Handler as usize) {
+            handle(signal, deferred);
+        }
+    }
+}
+
+pub(in crate::driver) fn is_interrupted() -> bool {
+    INTERRUPTED.load(SeqCst)
+}
+
+extern "C" fn interrupted(signal: c_int) {
+    write_error(progress::abandon());
+    crate::workers::kill_all();
+    remove_temporaries();
+    die_of(signal);
 }
 
 type Handler = extern "C" fn(c_int);
@@ -83,12 +105,11 @@ pub(super) fn handle(signal: c_int, handler: Handler) {
     }
 }
 
-fn has_default_action(signal: c_int) -> bool {
+fn action_of(signal: c_int) -> Option<usize> {
     // SAFETY: With no new action, the call only fills in the old one.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, null_mut(), &mut action) == 0
-            && action.sa_sigaction == libc::SIG_DFL
+        (libc::sigaction(signal, null_mut(), &mut action) == 0).then_some(action.sa_sigaction)
     }
 }
 

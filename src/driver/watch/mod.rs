@@ -1,17 +1,19 @@
 //! The tools that watch a run, and write what they saw even if it fails.
 
 mod events;
+mod growth;
 #[cfg(feature = "report")]
-mod report;
+pub(super) mod report;
 mod stream;
 mod timings;
 mod trace;
-mod watcher;
+pub(super) mod watcher;
 
 use std::path::PathBuf;
 
 use self::watcher::Watcher;
-use crate::{Error, Manager, Pipeline, Result};
+use super::inspector::Inspector;
+use crate::{Error, Manager, Pipeline, Result, UnitRef};
 
 #[derive(Clone, clap::Args)]
 #[group(id = "watch")]
@@ -20,7 +22,7 @@ pub(super) struct Flags {
     /// Write every run, skip, invalidation and free, with its cause, as JSON Lines
     #[arg(long, value_name = "FILE")]
     events: Option<PathBuf>,
-    /// Show each pass's CPU time, runs, changes, skips and heap bytes, or write them to a file
+    /// Show each pass's CPU time, runs, changes, skips, heap bytes and growth, or write them to a file
     #[arg(long, value_name = "table|json|FILE", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "table", value_parser = timings::Destination::parse)]
     time_passes: Option<timings::Destination>,
@@ -68,20 +70,24 @@ impl Flags {
         files.into_iter().flatten()
     }
 
-    pub(super) fn attach(&self, manager: &mut Manager) -> Result<Watchers> {
+    pub(super) fn attach(&self, manager: &mut Manager, inspector: Inspector) -> Result<Watchers> {
         let mut watchers: Vec<Box<dyn Watcher>> = Vec::new();
         if let Some(path) = &self.events {
             watchers.push(Box::new(events::attach(manager, path)?));
         }
         match &self.time_passes {
             None | Some(timings::Destination::No) => {}
-            Some(destination) => watchers.push(Box::new(timings::attach(manager, destination))),
+            Some(destination) => {
+                watchers.push(Box::new(timings::attach(manager, destination, inspector)))
+            }
         }
         if let Some(path) = &self.trace {
-            watchers.push(Box::new(trace::attach(manager, path)?));
+            watchers.push(Box::new(trace::attach(manager, path, inspector)?));
         }
         #[cfg(feature = "report")]
-        watchers.extend(self.report.attach(manager));
+        if let Some(report) = self.report.attach(manager, inspector) {
+            watchers.push(Box::new(report));
+        }
         Ok(Watchers(watchers))
     }
 }
@@ -91,6 +97,10 @@ impl Watchers {
         for watcher in &mut self.0 {
             watcher.plan(manager, pipeline);
         }
+    }
+
+    pub(super) fn result(&mut self, root: UnitRef<'_>) {
+        self.0.iter_mut().for_each(|watcher| watcher.result(root));
     }
 
     /// Each one writes, whatever happens to the others.

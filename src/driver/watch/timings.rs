@@ -9,8 +9,10 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
+use super::growth::Growth;
 use super::watcher::Watcher;
 use crate::driver::console::say;
+use crate::driver::inspector::Inspector;
 use crate::driver::output::write_output;
 use crate::{Error, Event, EventKind, Manager, Result, Role};
 
@@ -51,42 +53,52 @@ struct Row {
     changes: u64,
     skips: u64,
     bytes: u64,
+    /// By how much it changed the size of the IR.
+    growth: i64,
 }
 
 type Rows = FxHashMap<Arc<str>, (Role, Row)>;
 
 pub(super) struct Timings {
     destination: Destination,
-    rows: Rc<RefCell<Rows>>,
+    inspector: Inspector,
+    totals: Rc<RefCell<(Rows, Growth)>>,
 }
 
-pub(super) fn attach(manager: &mut Manager, destination: &Destination) -> Timings {
-    let rows = Rc::new(RefCell::new(Rows::default()));
-    let kept = rows.clone();
+pub(super) fn attach(
+    manager: &mut Manager,
+    destination: &Destination,
+    inspector: Inspector,
+) -> Timings {
+    let totals = Rc::<RefCell<(Rows, Growth)>>::default();
+    let kept = totals.clone();
     manager.set_timing(true).observe(move |event| {
         if matches!(
             event.kind,
             EventKind::Run | EventKind::Finish | EventKind::Fail | EventKind::Skip
         ) {
-            let mut rows = kept.borrow_mut();
+            let (rows, growth) = &mut *kept.borrow_mut();
+            let growth = growth.add(event);
             match rows.get_mut(&*event.pass) {
-                Some((_, row)) => row.add(event),
+                Some((_, row)) => row.add(event, growth),
                 None => rows
                     .entry(event.pass.clone())
                     .or_insert((event.role, Row::default()))
                     .1
-                    .add(event),
+                    .add(event, growth),
             }
         }
     });
     Timings {
         destination: destination.clone(),
-        rows,
+        inspector,
+        totals,
     }
 }
 
 impl Row {
-    fn add(&mut self, event: &Event) {
+    fn add(&mut self, event: &Event, growth: i64) {
+        self.growth += growth;
         self.runs += u64::from(event.kind == EventKind::Run);
         self.skips += u64::from(event.kind == EventKind::Skip);
         self.changes += u64::from(event.changed);
@@ -97,7 +109,7 @@ impl Row {
 
 impl Watcher for Timings {
     fn finish(&mut self, _: Option<&Error>) -> Result<()> {
-        let rows = self.rows.take();
+        let (rows, growth) = self.totals.take();
         let mut rows: Vec<_> = rows
             .iter()
             .map(|(pass, (role, row))| (&**pass, *role, row))
@@ -109,16 +121,20 @@ impl Watcher for Timings {
         };
         match &self.destination {
             Destination::No => {}
-            Destination::Table => say(&as_table(&rows)),
-            Destination::Json => say(&as_json(&rows)),
-            Destination::File(path) if is_json(path) => write_output(path, as_json(&rows))?,
-            Destination::File(path) => write_output(path, as_table(&rows))?,
+            Destination::Table => say(&as_table(&rows, &growth, &self.inspector)),
+            Destination::Json => say(&as_json(&rows, &growth, &self.inspector)),
+            Destination::File(path) if is_json(path) => {
+                write_output(path, as_json(&rows, &growth, &self.inspector))?
+            }
+            Destination::File(path) => {
+                write_output(path, as_table(&rows, &growth, &self.inspector))?
+            }
         }
         Ok(())
     }
 }
 
-fn as_json(rows: &[(&str, Role, &Row)]) -> String {
+fn as_json(rows: &[(&str, Role, &Row)], growth: &Growth, inspector: &Inspector) -> String {
     let passes = rows.iter().map(|(pass, role, row)| {
         json!({
             "pass": pass,
@@ -128,15 +144,19 @@ fn as_json(rows: &[(&str, Role, &Row)]) -> String {
             "changes": row.changes,
             "skips": row.skips,
             "heap_bytes": row.bytes,
+            "growth": growth.is_measured().then_some(row.growth),
         })
     });
-    format!(
-        "{:#}\n",
-        json!({"version": VERSION, "passes": Value::from_iter(passes)})
-    )
+    let timings = json!({
+        "version": VERSION,
+        "passes": Value::from_iter(passes),
+        "size_in": inspector.measure,
+        "units": growth.as_json(),
+    });
+    format!("{timings:#}\n")
 }
 
-fn as_table(rows: &[(&str, Role, &Row)]) -> String {
+fn as_table(rows: &[(&str, Role, &Row)], growth: &Growth, inspector: &Inspector) -> String {
     let sum = |field: fn(&Row) -> u64| rows.iter().map(|(_, _, row)| field(row)).sum();
     let total = Row {
         cpu: rows.iter().map(|(_, _, row)| row.cpu).sum(),
@@ -144,9 +164,17 @@ fn as_table(rows: &[(&str, Role, &Row)]) -> String {
         changes: sum(|row| row.changes),
         skips: sum(|row| row.skips),
         bytes: sum(|row| row.bytes),
+        growth: rows.iter().map(|(_, _, row)| row.growth).sum(),
     };
-    let mut text =
-        "    CPU ms   share      runs   changes     skips    heap bytes  pass\n".to_owned();
+    // An IR that has no size has no column for it.
+    let column = |cell: &str| match growth.is_measured() {
+        true => format!(" {cell:>9}"),
+        false => String::new(),
+    };
+    let mut text = format!(
+        "    CPU ms   share      runs   changes     skips    heap bytes{}  pass\n",
+        column("growth")
+    );
     for (pass, row) in rows
         .iter()
         .map(|&(pass, _, row)| (pass, row))
@@ -158,11 +186,18 @@ fn as_table(rows: &[(&str, Role, &Row)]) -> String {
             changes,
             skips,
             bytes,
+            growth,
         } = row;
+        let growth = column(&if *growth == 0 {
+            "0".into()
+        } else {
+            format!("{growth:+}")
+        });
         let share = 100.0 * cpu.div_duration_f64(total.cpu.max(Duration::from_nanos(1)));
         let cpu = 1e3 * cpu.as_secs_f64();
-        text +=
-            &format!("{cpu:10.3} {share:6.1}% {runs:9} {changes:9} {skips:9} {bytes:13}  {pass}\n");
+        text += &format!(
+            "{cpu:10.3} {share:6.1}% {runs:9} {changes:9} {skips:9} {bytes:13}{growth}  {pass}\n"
+        );
     }
-    text
+    text + &growth.as_table(inspector)
 }

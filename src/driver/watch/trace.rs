@@ -5,10 +5,12 @@
 use std::cell::RefCell;
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::stream::Stream;
 use super::watcher::Watcher;
+use crate::driver::inspector::Inspector;
 use crate::{Error, Event, EventKind, Manager, Result, Role};
 
 const VERSION: u32 = 1;
@@ -17,12 +19,15 @@ pub(super) struct Trace(Rc<RefCell<Writer>>);
 
 struct Writer {
     out: Stream,
+    inspector: Inspector,
+    /// The unit of the latest event, and its readable name.
+    titled: (Arc<str>, Arc<str>),
     live_bytes: usize,
     /// The latest time so far.
     latest: Duration,
 }
 
-pub(super) fn attach(manager: &mut Manager, path: &Path) -> Result<Trace> {
+pub(super) fn attach(manager: &mut Manager, path: &Path, inspector: Inspector) -> Result<Trace> {
     let mut out = Stream::create(path)?;
     out.raw(r#"{"otherData":{"version":"#)
         .value(&VERSION)
@@ -32,6 +37,8 @@ pub(super) fn attach(manager: &mut Manager, path: &Path) -> Result<Trace> {
         .end_line();
     let writer = Rc::new(RefCell::new(Writer {
         out,
+        inspector,
+        titled: Default::default(),
         live_bytes: 0,
         latest: Duration::ZERO,
     }));
@@ -73,12 +80,16 @@ impl Writer {
     }
 
     fn named(&mut self, phase: &str, category: &str, event: &Event) {
+        if self.titled.0 != event.unit {
+            self.titled = (event.unit.clone(), self.inspector.title(&event.unit).into());
+        }
+        let title = self.titled.1.clone();
         let out = self.start(phase, event.thread, event.time);
         out.raw(r#","cat":""#)
             .raw(category)
             .raw(r#"","name":"#)
             .value(&*event.pass);
-        out.raw(r#","args":{"unit":"#).value(&*event.unit);
+        out.raw(r#","args":{"unit":"#).value(&*title);
         out.raw(r#","cause":"#)
             .value(&format_args!("{}", event.cause))
             .raw("}}")

@@ -1,37 +1,108 @@
-// The graph, as `passdag graph` draws it.
+// The graph: the neighbours of one pass, or the whole picture as `passdag graph` draws it.
+
+/** A graph with more passes than this opens at the neighbours of one. */
+const MAX_OVERVIEW = 16;
+
+/** Each kind of edge, as its source reads it and as its target does. @type {[kind: string, forwards: string, backwards: string][]} */
+const EDGE_KINDS = [
+  ["needs", "needs", "is needed by"],
+  ["borrows", "borrows from", "lends to"],
+  ["may-need", "may need", "may be needed by"],
+  ["after", "runs after", "runs before"],
+  ["preserves", "preserves", "is preserved by"],
+  ["contains", "contains", "is a step of"],
+];
+
+/** The passes by name. Instances of one pass with different parameters count as one. */
+const graphNodes = once(() => Map.groupBy(data.graph?.nodes ?? [], (node) => node.name));
+/** The names of the passes that ran on the chosen unit. @type {Set<string>} */
+let ranPasses = new Set();
+
+/** @param {string} name */
+const kindOfPass = (name) => graphNodes().get(name)?.[0].kind ?? "";
+
+const passList = once(() => {
+  const row = (/** @type {string} */ name) => el("div", { title: name }, el("i", `dot ${kindOfPass(name)}`), el("span", ranPasses.has(name) ? "" : "dim", name));
+  return new List($("graph-passes"), row, (focus) => update({ focus }));
+});
 
 function showGraph() {
-  if (!data.graph) return $("graph").replaceChildren(el("p", { style: "margin: 12px" }, "There is no graph: it is too large, or the run ended before it had a plan."));
-  if (!$("graph").firstChild) $("graph").append(...graphParts());
-  const isWanted = runFilter();
-  const ran = new Set();
-  for (let run = 0; run < journal.runCount; run++) if (isWanted(run)) ran.add(journal.runs.pass[run]);
-  const names = new Set([...ran].map((pass) => journal.passes[pass].name));
-  for (const node of $("graph").querySelectorAll(".pass")) node.classList.toggle("faded", !names.has(node.dataset.pass));
-  if (state.query) $("graph").querySelector(".pass:not(.faded) rect")?.scrollIntoView({ block: "center", inline: "center" });
+  const { runs, passes, units } = journal;
+  const [ran, inFilter] = [new Set(), units.map(isInFilter)];
+  for (let run = 0; run < journal.runCount; run++) if (inFilter[runs.unit[run]] && runs.outcome[run] !== SKIP) ran.add(runs.pass[run]);
+  ranPasses = new Set([...ran].map((pass) => passes[pass].name));
+
+  const names = [...graphNodes().keys()].filter(holdsQuery).sort();
+  const ofItem = state.item === null ? "" : titleOf(state.item);
+  // A pass without edges would be an empty first view.
+  const linked = [ofItem, ...names].find((name) => names.includes(name) && data.graph?.edges.some((edge) => edge.from === name || edge.to === name));
+  const focus = [state.query.trim(), state.focus, linked ?? "", names[0]].find((name, at) => (at === 1 ? graphNodes().has(name) : names.includes(name)));
+  passList().empty = state.query ? whyEmpty("") : "There is no graph, since the run ended before it had a plan.";
+  passList().show(names, focus);
+
+  const isWhole = data.drawings !== null && (state.graph ? state.graph === "whole" : graphNodes().size <= MAX_OVERVIEW && !state.focus);
+  const views = choice("graph", [["near", "One pass"], ["whole", "Whole graph"]], isWhole ? "whole" : "near", (graph) => update({ graph }));
+  fill($("graph-bar"), data.drawings && [views, downloads()], el("span", "hint", "faint: did not run on the chosen unit · click a pass: its neighbours"));
+  if (isWhole) showWholeGraph(focus);
+  else fill($("graph-view"), focus && neighbourhood(focus));
 }
 
-function graphParts() {
-  const [svg, dot] = data.graph;
-  const picture = new DOMParser().parseFromString(svg, "image/svg+xml").documentElement;
-  const edges = [...picture.querySelectorAll("[data-to]")];
-  const passAt = (event) => event.target.closest(".pass")?.dataset.pass;
-  picture.onmouseover = (event) => edges.forEach((edge) => (edge.style.opacity = edge.dataset.to === passAt(event) ? 1 : ""));
-  picture.onclick = (event) => {
-    const name = passAt(event);
-    // A graph that is shrunk past reading grows where it is clicked.
-    if (picture.clientWidth < 0.6 * picture.width.baseVal.value) {
-      const { left, top, width, height } = picture.getBoundingClientRect();
-      fit.click();
-      const { clientWidth, clientHeight } = $("graph");
-      return $("graph").scrollTo(((event.x - left) / width) * picture.clientWidth - clientWidth / 2, ((event.y - top) / height) * picture.clientHeight - clientHeight / 2);
-    }
-    const runs = where(journal.runCount, (run) => passOf(run).name === name && isInFilter(unitOf(run)));
-    if (runs.length) update({ tab: "changes", subset: { title: name, runs }, item: itemOf(runs[0]), base: null });
+const downloads = once(() => ["graph.svg", "graph.dot"].map((name, at) =>
+  el("a", { href: URL.createObjectURL(new Blob([data.drawings?.[at] ?? ""])), download: name }, name)));
+
+/** A pass, with the passes that point to it on its left and those that it points to on its right. @param {string} name */
+function neighbourhood(name) {
+  const edges = data.graph?.edges ?? [];
+  /** @param {string} other */
+  const chip = (other) => {
+    const title = graphNodes().get(other)?.[0].description ?? "";
+    return el("button", { class: `node ${kindOfPass(other)} ${ranPasses.has(other) ? "" : "faded"}`, title, onclick: () => update({ focus: other, query: "" }) }, other);
   };
-  const fit = el("input", { type: "checkbox", checked: true });
-  (fit.onchange = () => (picture.style.cssText = fit.checked ? "max-width: 100%; height: auto" : ""))();
-  const save = (text, name) => el("a", { href: URL.createObjectURL(new Blob([text])), download: name }, name);
-  const hint = el("span", "hint", "faint: did not run here · point at a pass: its edges · click: zoom in, then its runs");
-  return [el("div", "bar", el("label", "", fit, "fit to width"), save(svg, "graph.svg"), save(dot, "graph.dot"), hint), picture];
+  /** @param {"from" | "to"} own @param {"from" | "to"} far @param {string} none */
+  const column = (own, far, none) => {
+    const groups = EDGE_KINDS.flatMap(([kind, forwards, backwards]) => {
+      const others = [...new Set(edges.filter((edge) => edge.kind === kind && edge[own] === name).map((edge) => edge[far]))].sort();
+      const heading = `${name} ${own === "from" ? forwards : backwards} (${others.length})`;
+      return others.length ? [el("div", `group ${kind}`, el("h3", "", heading), others.map(chip))] : [];
+    });
+    return el("div", `column ${far}`, groups.length ? groups : el("p", "", none));
+  };
+  const nodes = graphNodes().get(name) ?? [];
+  const pass = journal.passes.findIndex((pass) => pass.name === name);
+  const runs = where(journal.runCount, (run) => journal.runs.pass[run] === pass && journal.runs.outcome[run] !== SKIP && isInFilter(unitOf(run)));
+  const open = () => update({ tab: "changes", subset: `passes:${pass}`, query: "", line: "", item: null, base: null });
+  const card = el("div", `card node ${nodes[0].kind}`,
+    el("h2", "", name),
+    el("div", "", [...new Set(nodes.map((node) => `${node.level} ${node.kind}`))].join(", ")),
+    el("p", "", nodes[0].description),
+    runs.length ? link(plural(runs.length, "run"), open) : "It did not run here.");
+  return el("div", "near", column("to", "from", `No pass points to ${name}.`), card, column("from", "to", `${name} points to no pass.`));
+}
+
+const picture = once(() => {
+  const svg = /** @type {SVGSVGElement} */ (new DOMParser().parseFromString(data.drawings?.[0] ?? "", "image/svg+xml").querySelector("svg"));
+  const passAt = (/** @type {Event} */ event) => /** @type {Element} */ (event.target).closest(".pass")?.getAttribute("data-pass");
+  const edges = [...svg.querySelectorAll("[data-to]")];
+  for (const node of svg.querySelectorAll(".pass")) node.classList.add(kindOfPass(node.getAttribute("data-pass") ?? "") || "transform");
+  svg.addEventListener("mouseover", (event) => {
+    for (const edge of edges) edge.classList.toggle("lit", edge.getAttribute("data-to") === passAt(event));
+  });
+  svg.addEventListener("click", (event) => {
+    const focus = passAt(event);
+    if (focus) update({ focus, graph: "near" });
+  });
+  // The picture shrinks to fit, but never so far that its names cannot be read.
+  svg.style.cssText = `max-width: max(100%, ${0.8 * svg.width.baseVal.value}px); height: auto`;
+  return svg;
+});
+
+/** @param {string | undefined} focus */
+function showWholeGraph(focus) {
+  if (!$("graph-view").contains(picture())) fill($("graph-view"), picture());
+  for (const node of picture().querySelectorAll(".pass")) {
+    const name = node.getAttribute("data-pass") ?? "";
+    node.classList.toggle("faded", !ranPasses.has(name) || !holdsQuery(name));
+    node.classList.toggle("focus", name === focus && Boolean(state.focus || state.query));
+  }
+  picture().querySelector(".focus rect")?.scrollIntoView({ block: "center", inline: "center" });
 }

@@ -1,10 +1,12 @@
 // Reads the events that journal.rs wrote, and pairs them into runs and the lifetimes of heaps.
 
+/** @param {string} base64 */
 async function inflate(base64) {
-  const stream = new Response(fromBase64(base64)).body.pipeThrough(new DecompressionStream("deflate-raw"));
+  const stream = new Blob([fromBase64(base64)]).stream().pipeThrough(new DecompressionStream("deflate-raw"));
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
+/** @param {string} base64 */
 function fromBase64(base64) {
   // Browsers have had this since 2025, and it is many times faster.
   if (Uint8Array.fromBase64) return Uint8Array.fromBase64(base64);
@@ -15,6 +17,7 @@ function fromBase64(base64) {
 }
 
 class Reader {
+  /** @param {Uint8Array} bytes */
   constructor(bytes, at = 0) {
     this.bytes = bytes;
     this.at = at;
@@ -40,35 +43,48 @@ class Reader {
 /** The tags of events. A run's outcome is the tag that ended it, or RUN if nothing did. */
 const [RUN, SKIP, INVALIDATE, FREE, UNCHANGED, CHANGED, FAILED, PARAMETERS] = [0, 1, 2, 3, 4, 5, 6, 7];
 
-/** A table of `length` rows as one array for each column, since there may be millions. */
-function columns(length, whole, real = "") {
-  const table = {};
-  for (const name of whole.split(" ")) table[name] = new Int32Array(length);
-  for (const name of real.split(" ")) table[name] = new Float64Array(length);
-  return table;
+/**
+ * A table of `length` rows as one array for each column, since there may be millions.
+ * @template {string} Whole
+ * @template {string} Real
+ * @param {number} length
+ * @param {Whole[]} whole
+ * @param {Real[]} real
+ */
+function columns(length, whole, real) {
+  const arrays = [...whole.map((name) => [name, new Int32Array(length)]), ...real.map((name) => [name, new Float64Array(length)])];
+  return /** @type {Record<Whole, Int32Array> & Record<Real, Float64Array>} */ (Object.fromEntries(arrays));
 }
 
 /**
  * `start` and `end` are indices of events, and -1 is "none". A run's `again` is the cause for
  * which its earlier result or form was dropped. A heap's `dropper` is the run that its cause names.
+ * @param {Data["journal"]} data
+ * @param {Uint8Array} bytes
  */
 function readJournal(data, bytes) {
   const passes = data.passes.map(([name, role]) => ({ name, role }));
-  const units = data.units.map(([name, level]) => ({ name, level, changes: 0, entries: [] }));
+  /** @type {Unit[]} */
+  const units = data.units.map(([name, level, side, isParent, title]) => ({ name, title: title ?? name, level, side, isParent, entries: [] }));
   const names = new Map(passes.map((pass, index) => [pass.name, index]));
-  const causes = data.causes.map(([text, pass]) => ({ text, pass, index: names.get(pass) ?? -1 }));
-  const events = columns(data.events + 1, "unit", "time");
-  const runs = columns(data.runs, "pass unit cause outcome start end parent depth text again", "cpu bytes");
-  const heaps = columns(data.runs + 1, "pass unit run start end cause invalid dropper", "bytes");
-  const journal = { passes, units, causes, texts: data.texts, events, runs, heaps, eventCount: data.events };
+  const causes = data.causes.map(([text, pass]) => ({ text, pass, index: names.get(pass ?? "") ?? -1 }));
+  const events = columns(data.events + 1, ["unit"], ["time"]);
+  const runs = columns(data.runs, ["pass", "unit", "cause", "outcome", "start", "end", "parent", "depth", "text", "again"], ["cpu", "bytes"]);
+  const heaps = columns(data.runs + 1, ["pass", "unit", "run", "start", "end", "cause", "invalid", "dropper"], ["bytes"]);
 
-  // By unit and pass: the run whose result may be alive, and why the last result went.
-  const slots = units.map(() => null);
-  const slot = (unit, pass) => ((slots[unit] ??= [])[pass] ??= { run: -1, heap: -1, dropped: -1, invalid: 0 });
+  /**
+   * By unit and pass: the run whose result may be alive, and why the last result went.
+   * @type {{ run: number, heap: number, dropped: number, invalid: number }[][]}
+   */
+  const slots = units.map(() => []);
+  /** @param {number} unit @param {number} pass */
+  const slot = (unit, pass) => (slots[unit][pass] ??= { run: -1, heap: -1, dropped: -1, invalid: 0 });
   const latest = new Int32Array(passes.length).fill(-1);
+  /** @type {number[]} */
   const open = [];
   let [event, run, heap, time, lowered] = [0, 0, 0, 0, 0];
 
+  /** @param {number} pass @param {number} unit @param {number} maker @param {number} start @param {number} bytes */
   function addHeap(pass, unit, maker, start, bytes) {
     heaps.pass[heap] = pass;
     heaps.unit[heap] = unit;
@@ -80,6 +96,7 @@ function readJournal(data, bytes) {
     return heap++;
   }
 
+  /** @param {number} tag @param {number} pass @param {number} unit @param {number} cause */
   function begin(tag, pass, unit, cause) {
     const state = slot(unit, pass);
     const isPrerequisite = passes[pass].role === "analysis" || causes[cause].text.startsWith("needed by");
@@ -101,8 +118,9 @@ function readJournal(data, bytes) {
     run++;
   }
 
+  /** @param {number} tag @param {number} cpu @param {number} bytes */
   function end(tag, cpu, bytes) {
-    const ended = open.pop();
+    const ended = /** @type {number} */ (open.pop());
     const pass = runs.pass[ended];
     const unit = (events.unit[event] = runs.unit[ended]);
     runs.outcome[ended] = tag;
@@ -117,10 +135,11 @@ function readJournal(data, bytes) {
     state.heap = bytes || passes[pass].role === "analysis" ? addHeap(pass, unit, ended, event, bytes) : -1;
   }
 
+  /** @param {number} tag @param {number} pass @param {number} unit @param {number} cause @param {number} bytes */
   function drop(tag, pass, unit, cause, bytes) {
     const state = slot(unit, pass);
     state.dropped = cause;
-    state.invalid |= tag === INVALIDATE;
+    state.invalid |= Number(tag === INVALIDATE);
     if (tag === INVALIDATE) return;
     let freed = state.heap;
     if (passes[pass].role === "lowering") {
@@ -158,27 +177,31 @@ function readJournal(data, bytes) {
     event++;
   }
   events.time[event] = time;
-  return Object.assign(journal, { runCount: run, heapCount: heap });
+  return { passes, units, causes, texts: data.texts, events, runs, heaps, eventCount: data.events, runCount: run, heapCount: heap };
 }
 
+/** @param {number} run */
 const passOf = (run) => journal.passes[journal.runs.pass[run]];
+/** @param {number} run */
 const unitOf = (run) => journal.units[journal.runs.unit[run]];
+/** @param {number} run */
 const causeOf = (run) => journal.causes[journal.runs.cause[run]].text;
+/** @param {number} run */
+const wentWrong = (run) => journal.runs.outcome[run] === FAILED || journal.runs.outcome[run] === RUN;
+/** @type {Record<number, string>} */
 const OUTCOMES = { [RUN]: "never ended", [SKIP]: "skipped", [UNCHANGED]: "no change", [CHANGED]: "changed", [FAILED]: "failed" };
 
+/** @param {number} run */
 function outcomeOf(run) {
   const outcome = journal.runs.outcome[run];
   return outcome === UNCHANGED && passOf(run).role === "analysis" ? "computed" : OUTCOMES[outcome];
 }
 
-/** The numbers below `length` that pass `test`. */
-function where(length, test) {
-  const found = [];
-  for (let index = 0; index < length; index++) if (test(index)) found.push(index);
-  return found;
-}
-
-/** For each event, the sum of `weight` over the heaps in `chosen` that are alive after it. */
+/**
+ * For each event, the sum of `weight` over the heaps in `chosen` that are alive after it.
+ * @param {number[]} chosen
+ * @param {(heap: number) => number} weight
+ */
 function liveCurve(chosen, weight) {
   const curve = new Float64Array(journal.eventCount + 1);
   for (const heap of chosen) {

@@ -4,27 +4,68 @@ const GUTTER = 170;
 const [AXIS, RUN_ROW, CURVE_ROW, HEAP_ROW, MAX_LANES] = [18, 16, 38, 14, 6];
 const LEGEND = [["changed", "changed"], ["idle", "no change"], ["analysis", "analysis"], ["heap", "heap alive"], ["red", "invalidated"]];
 
+/**
+ * One row of the chart. It has runs, or a curve, or the heaps of one pass in lanes.
+ * @typedef {{ values: Float64Array, peak: number, format: (value: number) => string }} Curve
+ * @typedef {{ label: string, y: number, height: number, runs?: number[], curve?: Curve, lanes?: number[][] }} ChartRow
+ */
+
+/** The canvas is only as tall as its window. It stays there, and draws the rows that are scrolled into sight. */
 class Timeline {
-  constructor(canvas) {
-    this.canvas = canvas;
-    $("legend").append(...LEGEND.flatMap(([colour, text]) => [el("i", { style: `background: var(--${colour})` }), text]));
-    $("zoom-in").onclick = () => this.zoom(0.5);
-    $("zoom-out").onclick = () => this.zoom(2);
-    $("zoom-all").onclick = canvas.ondblclick = () => this.look(0, Infinity);
+  canvas = /** @type {HTMLCanvasElement} */ ($("canvas"));
+  pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
+  /** @type {ChartRow[]} */
+  rows = [];
+  /** For each event, its place on the axis. The part from `from` to `from + span` is in sight. */
+  place = new Float64Array(1);
+  from = 0;
+  span = 1;
+  /** The size of the chart in pixels, without the labels and with the rows that are out of sight. */
+  width = 1;
+  height = 0;
+  /** @type {{ x: number, from: number, moved: boolean } | null} */
+  drag = null;
+  /** The timer that writes the zoom to the address once the wheel rests. */
+  settling = 0;
+  /** @type {Record<string, string>} */
+  colours = {};
+
+  constructor() {
+    const { canvas } = this;
+    fill($("legend"), LEGEND.map(([colour, text]) => el("span", "", el("i", { style: `background: var(--${colour})` }), text)));
+    $("zoom-in").addEventListener("click", () => this.zoom(0.5));
+    $("zoom-out").addEventListener("click", () => this.zoom(2));
+    $("zoom-all").addEventListener("click", () => update({ zoom: "" }));
     canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
-    canvas.onpointerdown = (event) => {
+    canvas.addEventListener("pointerdown", (event) => {
+      if (event.button !== 0) return;
       this.drag = { x: event.clientX, from: this.from, moved: false };
       canvas.setPointerCapture(event.pointerId);
-    };
-    canvas.onpointermove = (event) => this.move(event);
-    canvas.onpointerup = (event) => {
-      const run = this.drag?.moved ? -1 : this.hit(event)?.run;
+    });
+    canvas.addEventListener("pointermove", (event) => this.move(event));
+    canvas.addEventListener("pointerup", (event) => {
+      const [drag, run] = [this.drag, this.hit(event)?.run ?? -1];
       this.drag = null;
-      if (run >= 0) choose(itemOf(run));
-    };
-    canvas.onpointerleave = () => ($("tip").hidden = true);
-    new ResizeObserver(() => canvas.offsetWidth !== canvas.parentElement.clientWidth && this.draw()).observe(canvas.parentElement);
-    matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
+      hideTip();
+      if (drag?.moved) this.keepZoom();
+      else if (drag && run >= 0) choose(itemOf(run));
+    });
+    canvas.addEventListener("pointerleave", hideTip);
+    $("chart").addEventListener("scroll", () => {
+      hideTip();
+      this.draw();
+    });
+    new ResizeObserver(() => this.draw()).observe($("chart"));
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
+  }
+
+  get total() {
+    return this.place[this.place.length - 1] || 1;
+  }
+
+  /** Pixels for each unit of the axis. */
+  get scale() {
+    return this.width / this.span;
   }
 
   /** Lays out the rows for the filter. The events of other units take no room. */
@@ -39,24 +80,32 @@ class Timeline {
     }
     this.rows = [];
     let y = AXIS;
-    const add = (row, height) => (this.rows.push({ ...row, y, height }), (y += height));
+    /** @param {Omit<ChartRow, "y" | "height">} row @param {number} height */
+    const add = (row, height) => {
+      this.rows.push({ ...row, y, height });
+      y += height;
+    };
 
-    const [depths, ends] = [[], []];
+    /** @type {number[][]} */
+    const depths = [];
+    /** @type {number[]} */
+    const ends = [];
     for (let run = 0; run < journal.runCount; run++) {
       if (!shown[runs.unit[run]]) continue;
       while (ends.length && ends[ends.length - 1] <= runs.start[run]) ends.pop();
       (depths[Math.min(ends.length, 7)] ??= []).push(run);
       ends.push(runs.end[run]);
     }
-    depths.forEach((items, depth) => add({ label: depth ? "" : "runs", runs: items }, RUN_ROW));
+    for (const [depth, items] of depths.entries()) add({ label: depth ? "" : "runs", runs: items }, RUN_ROW);
 
     const alive = where(journal.heapCount, (heap) => shown[heaps.unit[heap]]);
     const [bytes, results] = [liveCurve(alive, (heap) => heaps.bytes[heap]), liveCurve(alive, () => 1)];
-    add({ label: "live bytes", format: size, ...bytes }, bytes.peak ? CURVE_ROW : RUN_ROW);
+    add({ label: "live bytes", curve: { format: inBytes, values: bytes.curve, peak: bytes.peak } }, bytes.peak ? CURVE_ROW : RUN_ROW);
     // A foreign manager's results have no size, and would otherwise not show.
-    if (alive.some((heap) => !heaps.bytes[heap])) add({ label: "live results", format: count, ...results }, CURVE_ROW);
+    if (alive.some((heap) => !heaps.bytes[heap])) add({ label: "live results", curve: { format: count, values: results.curve, peak: results.peak } }, CURVE_ROW);
     y += 4;
     for (const [pass, items] of Map.groupBy(alive, (heap) => heaps.pass[heap])) {
+      /** @type {number[][]} */
       const lanes = [];
       for (const heap of items) {
         const free = lanes.find((lane) => heaps.end[lane[lane.length - 1]] <= heaps.start[heap]);
@@ -67,139 +116,182 @@ class Timeline {
       add({ label: role === "lowering" ? `${name} (IR)` : name, lanes }, Math.max(HEAP_ROW, lanes.length * 3 + 3));
     }
     this.height = y + 4;
-    this.look(0, Infinity);
   }
 
+  /** Draws the chart, and if the zoom `isNew`, takes it from the state. @param {boolean} isNew */
+  show(isNew) {
+    const [from, span] = state.zoom.split(",").map(Number);
+    if (isNew) this.look(from || 0, span || Infinity);
+    else this.draw();
+  }
+
+  /** @param {number} from @param {number} span */
   look(from, span) {
-    const total = this.place.at(-1) || 1;
-    this.span = Math.min(total, Math.max(4, span));
-    this.from = Math.min(total - this.span, Math.max(0, from));
+    clearTimeout(this.settling);
+    this.span = Math.min(this.total, Math.max(4, span));
+    this.from = Math.min(this.total - this.span, Math.max(0, from));
     this.draw();
   }
 
-  /** Zooms about a point, by default the chosen run. */
-  zoom(factor, about = this.place[this.chosenEvent()] ?? this.from + this.span / 2) {
-    const share = Math.min(1, Math.max(0, (about - this.from) / this.span));
-    this.look(about - share * this.span * factor, this.span * factor);
+  keepZoom() {
+    update({ zoom: this.span < this.total ? `${+this.from.toFixed(3)},${+this.span.toFixed(3)}` : "" }, "zoom");
+  }
+
+  /** Zooms about the middle of what is in sight. From the whole run, it goes towards the chosen one. @param {number} factor */
+  zoom(factor) {
+    const middle = (this.span === this.total ? this.place[this.chosenEvent()] : undefined) ?? this.from + this.span / 2;
+    const span = Math.max(4, this.span * factor);
+    this.look(middle - span / 2, span);
+    this.keepZoom();
   }
 
   chosenEvent() {
-    return state.item === null ? -1 : runOf(state.item) >= 0 ? journal.runs.start[runOf(state.item)] : state.item.at;
+    const { item } = state;
+    if (item === null) return -1;
+    return typeof item === "number" || item.run >= 0 ? journal.runs.start[runOf(item)] : item.at;
   }
 
+  /** @param {MouseEvent} event */
   placeAt(event) {
-    return this.from + ((event.offsetX - GUTTER) / this.width) * this.span;
+    return this.from + (event.offsetX - GUTTER) / this.scale;
   }
 
+  /** @param {WheelEvent} event */
   wheel(event) {
-    if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(Math.max(-50, Math.min(50, event.deltaY)) / 100), this.placeAt(event));
-    else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.look(this.from + (event.deltaX / this.width) * this.span, this.span);
-    else return;
+    if (event.ctrlKey || event.metaKey) {
+      const span = Math.max(4, this.span * Math.exp(Math.max(-50, Math.min(50, event.deltaY)) / 100));
+      const about = this.placeAt(event);
+      this.look(about - ((about - this.from) * span) / this.span, span);
+    } else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
+      this.look(this.from + event.deltaX / this.scale, this.span);
+    } else {
+      return;
+    }
     event.preventDefault();
+    hideTip();
+    // Browsers limit how often a page may change its address.
+    this.settling = setTimeout(() => this.keepZoom(), 100);
   }
 
+  /** @param {PointerEvent} event */
   move(event) {
     const { drag } = this;
-    if (drag && (drag.moved ||= Math.abs(event.clientX - drag.x) > 3)) {
-      this.look(drag.from - ((event.clientX - drag.x) / this.width) * this.span, this.span);
-    }
-    const [tip, text] = [$("tip"), !drag?.moved && this.hit(event)?.text];
-    tip.hidden = !text;
-    tip.textContent = text || "";
-    tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 4))}px`;
-    tip.style.top = `${event.clientY - tip.offsetHeight - 8}px`;
+    if (drag && (drag.moved ||= Math.abs(event.clientX - drag.x) > 3)) this.look(drag.from - (event.clientX - drag.x) / this.scale, this.span);
+    showTip(drag ? "" : this.hit(event)?.text ?? "", event);
   }
 
-  /** What is under the pointer: its description, and the run that a click chooses. */
+  /**
+   * What is under the pointer: its description, and the run that a click chooses.
+   * @param {PointerEvent} event
+   * @returns {{ text: string, run?: number } | null}
+   */
   hit(event) {
     const { place } = this;
     const { runs, heaps, causes, units, passes } = journal;
-    const row = this.rows.find((row) => event.offsetY >= row.y && event.offsetY < row.y + row.height);
-    if (!row || event.offsetX < GUTTER) return null;
-    const [at, slack] = [this.placeAt(event), this.span / this.width];
+    const y = event.offsetY + $("chart").scrollTop;
+    const row = this.rows.find((row) => y >= row.y && y < row.y + row.height);
+    if (!row || event.offsetX < GUTTER || event.offsetY < AXIS) return null;
+    const [at, slack] = [this.placeAt(event), 1 / this.scale];
+    /** @param {{ start: Int32Array, end: Int32Array }} table @returns {(item: number) => boolean} */
     const under = (table) => (item) => place[table.start[item]] - slack <= at && at <= place[table.end[item]] + slack;
-    if (row.curve) return { text: `${row.label}: ${row.format(row.curve[Math.max(0, place.findLastIndex((each) => each <= at))])}` };
-    if (row.runs) {
-      const run = row.runs.findLast(under(runs));
-      return run >= 0 ? { run, text: `${passOf(run).name} on ${unitOf(run).name}\n${outcomeOf(run)} · ${causeOf(run)} · ${duration(runs.cpu[run])} CPU` } : null;
-    }
-    const heap = row.lanes[Math.floor(((event.offsetY - row.y) / row.height) * row.lanes.length)].findLast(under(heaps));
+    if (row.curve) return { text: `${row.label}: ${row.curve.format(row.curve.values[Math.max(0, place.findLastIndex((each) => each <= at))])}` };
+    const run = row.runs?.findLast(under(runs));
+    if (run !== undefined) return { run, text: `${passOf(run).name} on ${unitOf(run).title}\n${outcomeOf(run)} · ${causeOf(run)} · ${duration(runs.cpu[run])} CPU` };
+    const heap = row.lanes?.[Math.floor(((y - row.y) / row.height) * row.lanes.length)].findLast(under(heaps));
     if (heap === undefined) return null;
-    const [run, cause] = [heaps.run[heap], causes[heaps.cause[heap]]];
+    const [maker, cause] = [heaps.run[heap], causes[heaps.cause[heap]]];
     const lines = [
-      `${passes[heaps.pass[heap]].name} of ${units[heaps.unit[heap]].name}: ${heaps.bytes[heap] ? size(heaps.bytes[heap]) : "size not reported"}`,
-      run >= 0 && `made: ${causeOf(run)}`,
+      `${passes[heaps.pass[heap]].name} of ${units[heaps.unit[heap]].title}: ${heaps.bytes[heap] ? inBytes(heaps.bytes[heap]) : "size not reported"}`,
+      maker >= 0 && `made: ${causeOf(maker)}`,
       cause ? `${heaps.invalid[heap] ? "invalidated" : "freed"}: ${cause.text}` : "its end was not reported",
     ];
-    return { run, text: lines.filter(Boolean).join("\n") };
+    return { run: maker, text: lines.filter(Boolean).join("\n") };
   }
 
   draw() {
-    const { canvas } = this;
-    const full = canvas.parentElement.clientWidth;
-    if (!this.rows || !full) return;
-    // Browsers refuse a canvas that is much taller.
-    const height = Math.min(this.height, 30000 / devicePixelRatio);
-    Object.assign(canvas, { width: full * devicePixelRatio, height: height * devicePixelRatio });
-    Object.assign(canvas.style, { width: `${full}px`, height: `${height}px` });
-    const pen = (this.pen = canvas.getContext("2d"));
+    const { canvas, pen } = this;
+    const { clientWidth, clientHeight } = $("chart");
+    if (!clientWidth) return;
+    Object.assign(canvas, { width: clientWidth * devicePixelRatio, height: clientHeight * devicePixelRatio });
+    Object.assign(canvas.style, { width: `${clientWidth}px`, height: `${clientHeight}px` });
+    $("extent").style.height = `${Math.max(this.height, clientHeight)}px`;
+    const { scrollTop } = $("chart");
     pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.translate(0, -scrollTop);
     pen.font = "11px system-ui, sans-serif";
     pen.textBaseline = "middle";
-    const [style, colours] = [getComputedStyle(canvas), {}];
-    this.colour = (name) => (pen.fillStyle = colours[name] ??= style.getPropertyValue(`--${name}`));
-    this.width = Math.max(1, full - GUTTER - 8);
-    this.scale = this.width / this.span;
+    this.colours = {};
+    this.width = Math.max(1, clientWidth - GUTTER - 8);
 
-    this.drawAxis();
-    const isWanted = runFilter();
-    for (const row of this.rows) {
-      if (row.runs) this.drawRuns(row, isWanted);
-      else if (row.curve) this.drawCurve(row);
-      else this.drawHeaps(row);
+    const [ticks, isWanted] = [this.ticks(), runFilter()];
+    this.colour("line");
+    for (const { x } of ticks) pen.fillRect(x, scrollTop, 1, clientHeight);
+    const rows = this.rows.filter((row) => row.y + row.height > scrollTop && row.y < scrollTop + clientHeight);
+    for (const row of rows) {
+      if (row.runs) this.drawRuns(row, row.runs, isWanted);
+      if (row.curve) this.drawCurve(row, row.curve);
+      if (row.lanes) this.drawHeaps(row, row.lanes);
       pen.globalAlpha = 1;
     }
     const chosen = this.chosenEvent();
     this.colour("accent");
-    if (chosen >= 0) pen.fillRect(this.x(chosen) - 1, AXIS - 4, 2, height);
+    if (chosen >= 0) pen.fillRect(this.x(chosen) - 1, scrollTop, 2, clientHeight);
     this.colour("back");
-    pen.fillRect(0, AXIS - 4, GUTTER - 1, height);
-    for (const row of this.rows) {
-      this.colour(row.lanes ? "text" : "dim");
-      const peak = row.curve ? (row.peak ? `, peak ${row.format(row.peak)}` : ": none reported") : "";
-      pen.fillText(row.label + peak, 10, row.y + row.height / 2, GUTTER - 16);
+    pen.fillRect(0, scrollTop, GUTTER - 1, clientHeight);
+    for (const { label, curve, lanes, y, height } of rows) {
+      this.colour(lanes ? "text" : "dim");
+      const peak = curve ? (curve.peak ? `, peak ${curve.format(curve.peak)}` : ": none reported") : "";
+      pen.fillText(label + peak, 10, y + height / 2, GUTTER - 16);
     }
+    pen.translate(0, scrollTop);
+    this.drawAxis(ticks, clientWidth);
   }
 
+  /** Sets the pen to one of the style sheet's colours. @param {string} name */
+  colour(name) {
+    this.pen.fillStyle = this.colours[name] ??= getComputedStyle(this.canvas).getPropertyValue(`--${name}`);
+  }
+
+  /** @param {number} event */
   x(event) {
     return GUTTER + (this.place[event] - this.from) * this.scale;
   }
 
-  drawAxis() {
+  /** Round places on the axis, about a hundred pixels apart. */
+  ticks() {
     const rough = 110 / this.scale;
     const power = 10 ** Math.floor(Math.log10(rough));
-    const step = Math.max(1, [1, 2, 5, 10].find((each) => each * power >= rough) * power);
+    const step = Math.max(1, ([1, 2, 5].find((each) => each * power >= rough) ?? 10) * power);
+    const ticks = [];
+    for (let at = Math.ceil(this.from / step) * step; at <= this.from + this.span; at += step) {
+      const time = step >= 1e4 ? `${count(at / 1e4)} ms` : `${count(at / 10)} µs`;
+      ticks.push({ x: GUTTER + (at - this.from) * this.scale, text: state.timed ? time : count(at) });
+    }
+    return ticks;
+  }
+
+  /** @param {{ x: number, text: string }[]} ticks @param {number} width */
+  drawAxis(ticks, width) {
+    this.colour("panel");
+    this.pen.fillRect(0, 0, width, AXIS - 2);
     this.colour("dim");
     this.pen.fillText(state.timed ? "time" : "event", 10, 8);
-    for (let at = Math.ceil(this.from / step) * step; at <= this.from + this.span; at += step) {
-      const x = GUTTER + (at - this.from) * this.scale;
-      this.colour("line");
-      this.pen.fillRect(x, 2, 1, this.height);
-      this.colour("dim");
-      const fine = step >= 1e4 ? `${count(at / 1e4)} ms` : `${count(at / 10)} µs`;
-      this.pen.fillText(state.timed ? fine : count(at), x + 4, 8);
+    for (const { x, text } of ticks) {
+      this.pen.fillRect(x, 2, 1, AXIS - 4);
+      this.pen.fillText(text, x + 4, 8);
     }
   }
 
-  drawRuns(row, isWanted) {
+  /** @param {ChartRow} row @param {number[]} runs @param {(run: number) => boolean} isWanted */
+  drawRuns(row, runs, isWanted) {
     const { pen } = this;
     const { start, end, outcome } = journal.runs;
     let [covered, weight] = [GUTTER - 1, 0];
-    for (const run of row.runs) {
+    for (const run of runs) {
       const left = Math.max(GUTTER, this.x(start[run]));
       const right = this.x(end[run]);
       if (left > GUTTER + this.width) break;
-      const isBad = outcome[run] === FAILED || outcome[run] === RUN;
+      const isBad = wentWrong(run);
       // Of the runs that share a pixel, the one that matters most is drawn.
       const own = (isBad ? 4 : 0) + (isWanted(run) ? 2 : 0) + (outcome[run] === CHANGED ? 1 : 0);
       if (right < GUTTER || (right < covered && own <= weight)) continue;
@@ -212,12 +304,13 @@ class Timeline {
       pen.fillRect(left, row.y + (isSkip ? 6 : 0), Math.max(isBad ? 3 : 1, width), isSkip ? 3 : row.height - 2);
       if (width < 4 + 6 * Math.min(6, name.length) || isSkip) continue;
       this.colour("text");
-      const text = state.unit === null && width > 140 ? `${name}  ${unitOf(run).name}` : name;
+      const text = state.unit === null && width > 140 ? `${name}  ${unitOf(run).title}` : name;
       pen.fillText(text.slice(0, (width - 4) / 6), left + 3, row.y + row.height / 2 - 0.5, width - 4);
     }
   }
 
-  drawCurve({ curve, peak, y, height }) {
+  /** @param {ChartRow} row @param {Curve} curve */
+  drawCurve({ y, height }, { values: curve, peak }) {
     const { place } = this;
     this.colour("heap");
     for (let x = 0, event = 0; peak && x < this.width; x++) {
@@ -230,12 +323,13 @@ class Timeline {
     }
   }
 
-  drawHeaps(row) {
+  /** @param {ChartRow} row @param {number[][]} lanes */
+  drawHeaps(row, lanes) {
     const { start, end, invalid, cause } = journal.heaps;
-    const step = (row.height - 3) / row.lanes.length;
+    const step = (row.height - 3) / lanes.length;
     const thickness = Math.min(9, step - 1);
     this.pen.globalAlpha = !state.query || holdsQuery(row.label) ? 1 : 0.3;
-    row.lanes.forEach((lane, at) => {
+    lanes.forEach((lane, at) => {
       const y = row.y + 2 + at * step;
       let covered = GUTTER - 1;
       for (const heap of lane) {

@@ -2,12 +2,15 @@
 
 mod beside_passes;
 mod code;
+mod compare;
 pub(crate) mod faults;
 mod graph;
 mod input;
+mod names;
 mod oracles;
 mod output;
 mod pipelines;
+mod reduce;
 mod report;
 mod settings;
 

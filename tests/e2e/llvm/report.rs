@@ -1,6 +1,6 @@
 //! `--report` on LLVM IR, as Chromium shows it.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::faults::with_plugin;
 use super::{opt, ours, varied, words};
@@ -32,7 +32,7 @@ fn each_version_is_what_opt_makes_at_that_point() {
         &format!("varied.bc -p {} --report r.html", passes.join(",")),
     );
     let mut page = Page::open(&sandbox, "r.html");
-    let versions = page.run("return versions.entries.filter(isListed).map((each) => [titleOf(each), versions.print(each)])");
+    let versions = page.run("return versions.entries.filter((each) => each.offset && each.run >= 0).map((each) => [titleOf(each), versions.print(each)])");
     for (at, pass) in passes.iter().enumerate() {
         let theirs = opt(
             &sandbox,
@@ -82,8 +82,9 @@ fn totals_and_causes_are_those_of_the_event_log() {
     assert!(logged.contains_key("changed by simplifycfg"));
     let shown = page.run(
         r##"click("#tabs button", "Recomputed");
+        click("#tables button", "By result");
         await type("search", "domtree");
-        return Object.fromEntries(table(1).filter((row) => row[0] === "domtree").map((row) => [row[1], +row[3]]))"##,
+        return Object.fromEntries(table().filter((row) => row[0] === "domtree").map((row) => [row[1], +row[3]]))"##,
     );
     assert_eq!(shown, json!(logged));
 }
@@ -102,82 +103,14 @@ define i32 @second(i32 %0) {
 ";
 
 #[test]
-fn a_user_can_filter_search_compare_and_follow() {
+fn it_can_keep_the_text_of_one_unit_alone() {
     let sandbox = Sandbox::new();
     sandbox.write("small.ll", SMALL);
-    ours(&sandbox, "small.ll -p dce,instcombine,adce --report r.html");
-    let mut page = Page::open(&sandbox, "r.html");
-    let mut check =
-        |script: &str, expected: Value| assert_eq!(page.run(script), expected, "{script}");
-
-    // Removing the first instruction renumbers the others, which is no change.
-    let marked = r##"return texts("#diff .code:is(.gone, .new)")"##;
-    check(marked, json!(["  %2 = xor i32 %0, 9"]));
-    check(
-        r##"$("exact").click(); const n = all("#diff .code.new").length; $("exact").click(); return n"##,
-        json!(3),
-    );
-    check(
-        r##"click("#diff [data-side=before]", "%3"); return texts(".pin")"##,
-        json!(["%3", "%2", "%3", "%2"]),
-    );
-    check(
-        r##"await type("search", "XOR"); return texts("#steps .row .first")"##,
-        json!(["parse-ir", "parse-ir", "dce"]),
-    );
-    check(
-        r##"await type("search", "lshr"); return texts("#about h2")"##,
-        json!(["instcombine on function second"]),
-    );
-    check(
-        r##"await type("search", ""); await type("filter", "fir"); return texts("#steps .row .first")"##,
-        json!(["parse-ir", "dce", "instcombine"]),
-    );
-    check(
-        r##"press("j"); return texts("#about h2")"##,
-        json!(["instcombine on function first"]),
-    );
-    check(
-        r##"$("blame").click(); return texts(".writer a").slice(0, 2)"##,
-        json!(["parse-ir", "instcombine"]),
-    );
-    check(
-        r##"click("#steps .row", "parse-ir", { shiftKey: true }); return texts("#about h2")[0].split(" +")[0]"##,
-        json!("From parse-ir to instcombine on first"),
-    );
-    check(
-        r##"click("#tabs button", "Wasted"); return table(0).map((row) => row.slice(0, 3))"##,
-        json!([["adce", "1", "100%"]]),
-    );
-    check(
-        r##"click("#tables td", "adce"); return texts("#steps .row")"##,
-        json!(["adceno change"]),
-    );
-    check(
-        r##"location.hash = "unit=second"; await pause(); return texts("#about h2")"##,
-        json!(["instcombine on function second"]),
-    );
-
-    check(
-        r##"click("#tabs button", "Timeline");
-        await pause();
-        const [canvas] = all("canvas");
-        const { left, top } = canvas.getBoundingClientRect();
-        const row = timeline.rows.find((row) => row.label === "domtree");
-        const at = { clientX: left + timeline.x(journal.heaps.start[row.lanes[0][0]]) + 2, clientY: top + row.y + 5 };
-        for (const kind of ["pointermove", "pointerup"]) canvas.dispatchEvent(new PointerEvent(kind, at));
-        return [$("tip").textContent.split("\n")[1], texts("#about h2")[0]]"##,
-        json!([
-            "made: asked for by instcombine",
-            "domtree on function second"
-        ]),
-    );
-
     ours(
         &sandbox,
         "small.ll -p instcombine --report r.html --report-only second",
     );
-    page.go("r.html");
+    let mut page = Page::open(&sandbox, "r.html");
     assert_eq!(
         page.run(r##"return texts("#omitted")"##),
         json!(["Left out: The text of all units but second."])
@@ -231,7 +164,8 @@ fn a_hostile_name_stays_text() {
     let mut page = Page::open(&sandbox, "r.html");
     let seen = page.run(
         r##"const seen = [texts("#units .row span:first-child").slice(2), texts("#about h2 a")];
-        for (const tab of all("#tabs button")) tab.click();
+        for (const tab of texts("#tabs button")) click("#tabs button", tab);
+        update({ tab: "graph", graph: "whole" });
         return [...seen, texts("#graph text").some((text) => text.endsWith(seen[1][0])), all("script").length, all("main b, h1 b").length]"##,
     );
     assert_eq!(

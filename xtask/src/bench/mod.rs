@@ -8,6 +8,7 @@ mod kernels;
 mod leap;
 pub mod measure;
 mod overhead;
+mod reduce;
 mod report;
 mod scale;
 mod search;
@@ -29,6 +30,7 @@ const BENCHES: &[(&str, Bench)] = &[
     ("cc", cc::run),
     ("kernels", kernels::run),
     ("report", report::run),
+    ("reduce", reduce::run),
     ("leap", leap::run),
     ("search", search::run),
     ("serve", serve::run),

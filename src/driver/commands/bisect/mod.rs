@@ -1,11 +1,13 @@
-//! `bisect`: finds the first step after which a test fails.
+//! `bisect`: finds the first step after which a test fails, and the earlier passes that it needs.
 //!
 //! The steps are the runs that a gate may skip, numbered in order. A trial with the limit N runs
 //! the first N and skips the rest, so what it runs is always a prefix of the whole run, completed
 //! by the prerequisites and required passes.
 
+mod script;
+
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
@@ -13,6 +15,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::rc::Rc;
 use std::time::Duration;
 
+use self::script::{Script, Step};
 use crate::driver::Driver;
 use crate::driver::console::{self, Printing, say};
 use crate::driver::control::{self, Controls};
@@ -22,6 +25,7 @@ use crate::driver::output::{check_side_files, write_output};
 use crate::driver::reproducer::{self, Recorder, Subject};
 use crate::driver::request::{Choice, Request};
 use crate::driver::settings::Settings;
+use crate::driver::shrink::minimize;
 use crate::driver::signals::Temporary;
 use crate::workers::{Limit, ProcessGroup};
 use crate::{Cause, Error, Instrument, Manager, Pipeline, Result, Role, Site};
@@ -34,6 +38,9 @@ pub(super) struct Flags {
     /// The test. It gets the path of the result as its last argument, and status 0 is good
     #[arg(last = true, required = true)]
     test: Vec<OsString>,
+    /// Stop at the first bad pass, and do not look for the earlier ones that the fault depends on
+    #[arg(long)]
+    no_dependencies: bool,
     #[command(flatten)]
     choice: Choice,
     #[command(flatten)]
@@ -43,9 +50,6 @@ pub(super) struct Flags {
     #[command(flatten)]
     reproducer: reproducer::Flags,
 }
-
-/// A pass and its unit.
-type Step = (String, String);
 
 pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
     let flags: Flags = options.parse()?;
@@ -83,8 +87,9 @@ pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
         result: &result,
         hasher: RandomState::new(),
         verdicts: HashMap::new(),
+        replayed: None,
     };
-    write_output("-", search.run()?).map(|()| ExitCode::SUCCESS)
+    search.run().map(|()| ExitCode::SUCCESS)
 }
 
 struct Search<'a> {
@@ -99,6 +104,8 @@ struct Search<'a> {
     hasher: RandomState,
     /// By the hash of a result, whether it is good. Most steps change nothing.
     verdicts: HashMap<u64, bool>,
+    /// If it is set, trials run only its steps.
+    replayed: Option<Script>,
 }
 
 struct Trial {
@@ -109,10 +116,11 @@ struct Trial {
     last_step: Option<Step>,
     /// The transforms that ran as prerequisites of that step.
     prerequisites: Vec<Step>,
+    script: Script,
 }
 
 impl Search<'_> {
-    fn run(&mut self) -> Result<String> {
+    fn run(&mut self) -> Result<()> {
         let limit = self.flags.controls.pass_limit.unwrap_or(usize::MAX);
         let whole = self.trial(limit, None, "all steps")?;
         if whole.is_good {
@@ -151,9 +159,39 @@ impl Search<'_> {
             "note: --pass-limit {bad} gives the first bad result, and --pass-limit {good} the last good one\n"
         ));
         let needed = prerequisite.map_or(String::new(), |_| format!("needed by: {}\n", step.0));
-        Ok(format!(
-            "first bad pass: {pass}\nunit: {unit}\n{needed}step: {bad} of {total}\n"
-        ))
+        let unit = self.request.family.inspector.title(unit);
+        // This is written now, since a pass may crash in one of the trials that follow.
+        write_output(
+            "-",
+            format!("first bad pass: {pass}\nunit: {unit}\n{needed}step: {bad} of {total}\n"),
+        )?;
+        if self.flags.no_dependencies {
+            return Ok(());
+        }
+        match self.dependencies(&guilty.script)?.join(", ") {
+            none if none.is_empty() => say("note: the fault depends on no earlier pass\n"),
+            passes => write_output("-", format!("depends on: {passes}\n"))?,
+        }
+        Ok(())
+    }
+
+    /// The fewest passes whose steps in `script` must run for its last step to give a bad result.
+    fn dependencies(&mut self, script: &Script) -> Result<Vec<String>> {
+        let mut tried = HashSet::new();
+        minimize(script.earlier_passes(), 1, |candidates| {
+            let kept = &candidates[0];
+            // Only a list that gave a good result can come again.
+            if !tried.insert(kept.clone()) {
+                return Ok(None);
+            }
+            self.replayed = Some(script.keeping(kept));
+            let title = match kept.len() {
+                0 => "that step after no other pass".into(),
+                1..=4 => format!("that step after only {}", kept.join(", ")),
+                count => format!("that step after only {count} other passes"),
+            };
+            Ok((!self.trial(usize::MAX, None, &title)?.is_good).then_some(0))
+        })
     }
 
     /// A prerequisite cannot be skipped, but a run can stop right after it.
@@ -205,12 +243,14 @@ impl Search<'_> {
             Ok(_) => format!("{title}: {}\n", if is_good { "good" } else { "bad" }),
             Err(error) => format!("{title}: bad, since {error}\n"),
         });
+        let Seen { steps, script, .. } = seen.take();
         Ok(Trial {
             is_good,
             failure: compiled.err(),
             steps: controls.steps(),
             last_step: controls.last_step(),
-            prerequisites: seen.take().steps,
+            prerequisites: steps,
+            script,
         })
     }
 
@@ -220,7 +260,17 @@ impl Search<'_> {
         let seen = prerequisites.seen.clone();
         let mut manager = request.family.read(self.input.clone(), self.options)?;
         self.flags.settings.apply(&mut manager)?;
-        controls.attach(&mut manager);
+        controls.attach(&mut manager, request.family.inspector);
+        let (gate, noted, mut replayed) = (controls.clone(), seen.clone(), self.replayed.clone());
+        manager.set_gate(move |site| {
+            let reason = gate.reason_to_skip(site);
+            if reason.is_some() || !gate.is_step(site) {
+                return reason.map(String::from);
+            }
+            noted.borrow_mut().script.add(site);
+            let is_left_out = replayed.as_mut().is_some_and(|script| !script.take(site));
+            is_left_out.then(|| "left out by bisect".into())
+        });
         let is_first = self.verdicts.is_empty();
         let printing = if is_first {
             Printing::ToError
@@ -277,6 +327,7 @@ struct Seen {
     /// Whether the step's own pass has started.
     is_complete: bool,
     has_stopped: bool,
+    script: Script,
 }
 
 impl Instrument for Prerequisites {
