@@ -8,9 +8,11 @@ import argparse
 import json
 import os
 import re
+import shlex
+import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -21,10 +23,16 @@ from distributed import Client, KilledWorker, as_completed
 from passdag import program
 from passdag.program import PassdagError
 
-__all__ = ["Result", "search_files"]
+__all__ = ["Result", "search_files", "search_project"]
 
 # Only so many files' bytes are with the scheduler at once.
 _MAX_OPEN = 1024
+# The extension that each kind of source has once it is preprocessed.
+_PREPROCESSED = {".c": ".i", ".i": ".i"} | dict.fromkeys(
+    [".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".ii"], ".ii"
+)
+# Flags whose value is a file that only preprocessing reads, or that the command writes.
+_WITH_FILE = {"-o", "-MF", "-MT", "-MQ", "-MJ", "-include", "-imacros", "-x"}
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n\0]+)"', re.MULTILINE)
 
 
@@ -56,15 +64,83 @@ def search_files(
     `time` and `evals` are each file's budget, and `arguments` are further flags of the program.
     A search takes one thread of a worker, and starts again elsewhere if that worker dies.
     """
-    if isinstance(paths, str) or isinstance(arguments, str):
-        raise TypeError("`paths` and `arguments` are lists, not one string")
-    flags = ["--jobs=1", f"--compiler={compiler}", f"--seed={seed}", *arguments]
+    if isinstance(paths, str):
+        raise TypeError("`paths` is a list, not one string")
+    flags = [f"--compiler={compiler}", *_flags(time, evals, seed, arguments)]
+    return _run(client, map(Path, paths), lambda path: _Search(_with_headers(path), flags))
+
+
+def search_project(
+    client: Client,
+    database: str | os.PathLike[str],
+    *,
+    time: float | None = None,
+    evals: int | None = None,
+    seed: int = 0,
+    arguments: Sequence[str] = (),
+    only: Iterable[Path] | None = None,
+    old_order: Callable[[Path], str | None] = lambda _: None,
+) -> Iterator[Result]:
+    """Searches each C and C++ file of a `compile_commands.json` with its own command.
+
+    Each file is preprocessed here, so the workers need only the compiler. `only` chooses some of
+    the files. `old_order` gives the text of a file's earlier order, which its search then starts
+    from, or `None`.
+    """
+    commands, flags = _commands(Path(database)), _flags(time, evals, seed, arguments)
+
+    def task(path: Path) -> _Search:
+        folder, words = commands[path]
+        name, data, command = _preprocessed(path, folder, words)
+        return _Search({name: data}, flags, command, old_order(path))
+
+    return _run(client, iter(commands) if only is None else map(Path.resolve, only), task)
+
+
+def _flags(time: float | None, evals: int | None, seed: int, more: Sequence[str]) -> list[str]:
+    if isinstance(more, str):
+        raise TypeError("`arguments` is a list, not one string")
+    flags = ["--jobs=1", f"--seed={seed}", *more]
     flags += [] if time is None else [f"--time={time}"]
-    flags += [] if evals is None else [f"--evals={evals}"]
-    return _run(client, map(Path, paths), flags)
+    return flags + ([] if evals is None else [f"--evals={evals}"])
 
 
-def _run(client: Client, paths: Iterator[Path], flags: list[str]) -> Iterator[Result]:
+def _commands(database: Path) -> dict[Path, tuple[Path, list[str]]]:
+    """The folder and the command of each source. Of several entries for one, the first counts."""
+    commands: dict[Path, tuple[Path, list[str]]] = {}
+    try:
+        for entry in json.loads(database.read_bytes()):
+            folder = database.parent / entry["directory"]
+            path = (folder / entry["file"]).resolve()
+            words = entry.get("arguments") or shlex.split(entry["command"])
+            if path.suffix in _PREPROCESSED:
+                commands.setdefault(path, (folder, words))
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise PassdagError(f"{database}: this is no compilation database: {error!r}") from None
+    return commands
+
+
+def _preprocessed(path: Path, folder: Path, words: list[str]) -> tuple[str, bytes, list[str]]:
+    """The name and the text of `path` once it is preprocessed, and the command that compiles it."""
+    local, remote, rest = [], [], iter(words)
+    for word in rest:
+        if word in _WITH_FILE:
+            value = next(rest, "")
+            local += [word, value] if word in ("-include", "-imacros", "-x") else []
+        elif not word.startswith(("-M", "-o")) and (folder / word).resolve() != path:
+            local.append(word)
+            remote.append(word)
+    # The name that the command gives is the one that `__FILE__` holds.
+    source = next((word for word in words if (folder / word).resolve() == path), str(path))
+    ran = subprocess.run([*local, "-E", "-w", source], cwd=folder, capture_output=True, check=False)
+    if ran.returncode != 0:
+        raise PassdagError(ran.stderr.decode(errors="replace").strip())
+    return path.stem + _PREPROCESSED[path.suffix], ran.stdout, [*remote, "-w"]
+
+
+def _run(
+    client: Client, paths: Iterator[Path], task: Callable[[Path], "_Search"]
+) -> Iterator[Result]:
     running: dict[Any, Path] = {}
     finished = as_completed(loop=client.loop)
     try:
@@ -72,12 +148,15 @@ def _run(client: Client, paths: Iterator[Path], flags: list[str]) -> Iterator[Re
             batch = list(islice(paths, _MAX_OPEN - len(running)))
             for path in batch:
                 try:
-                    files = _with_headers(path)
+                    search = task(path)
+                except PassdagError as error:
+                    yield Result(path=path, error=str(error))
+                    continue
                 except OSError as error:
                     yield Result(path=path, error=f"cannot read {error.filename}: {error.strerror}")
                     continue
                 # Dask would look inside a list or a dict for tasks of its own.
-                future = client.submit(_Search(files, flags).run, pure=False)
+                future = client.submit(search.run, pure=False)
                 running[future] = path
                 finished.add(future)
             if running:
@@ -116,6 +195,9 @@ class _Search:
 
     files: dict[str, bytes]
     flags: list[str]
+    command: list[str] | None = None
+    """The compiler and its flags, if the input is not given to the program itself."""
+    old_order: str | None = None
 
     def run(self) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(prefix="passdag-search-") as scratch:
@@ -124,8 +206,12 @@ class _Search:
                 (sources / name).parent.mkdir(parents=True, exist_ok=True)
                 (sources / name).write_bytes(data)
             source = sources / next(iter(self.files))
+            if self.old_order is not None:
+                order.write_text(self.old_order, encoding="utf-8")
+            subject = [] if self.command is None else ["--", *self.command]
             try:
-                output = program.run("search", source, "-o", order, "-q", "--json", *self.flags)
+                flags = ["-q", "--json", *self.flags, *subject]
+                output = program.run("search", "-o", order, *flags, source)
             except PassdagError as error:
                 raise PassdagError(str(error).replace(f"{sources}{os.sep}", "")) from None
             summary = json.loads(output)
@@ -138,12 +224,15 @@ def _parser() -> argparse.ArgumentParser:
         prog="python -m passdag.search",
         description="Search an order for each file, over a Dask cluster.",
     )
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE")
+    parser.add_argument(
+        "--project", type=Path, metavar="JSON", help="a compile_commands.json, in place of files"
+    )
     parser.add_argument(
         "-o", "--output", required=True, type=Path, metavar="DIR", help="gets each FILE.order"
     )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="default: this machine's cores")
-    parser.add_argument("--compiler", choices=["llvm", "gcc"], default="llvm")
+    parser.add_argument("--compiler", choices=["llvm", "gcc"], help="default: llvm")
     parser.add_argument("--time", type=float, metavar="SECONDS", help="for each file")
     parser.add_argument("--evals", type=int, metavar="N", help="for each file")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
@@ -153,8 +242,14 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _main() -> int:
-    options = _parser().parse_args()
-    files = {Path(os.path.abspath(file)): file for file in options.files}
+    parser = _parser()
+    options = parser.parse_args()
+    if options.project and (options.files or options.cflags or options.compiler):
+        parser.error("--project gives the files, their compilers and their flags")
+    given = list(_commands(options.project)) if options.project else options.files
+    if not given:
+        parser.error("there is no file to search")
+    files = {Path(os.path.abspath(file)): file for file in given}
     root = os.path.commonpath([file.parent for file in files])
     orders = {
         given: options.output / f"{file.relative_to(root)}.order" for file, given in files.items()
@@ -163,16 +258,19 @@ def _main() -> int:
     options.output.mkdir(parents=True, exist_ok=True)
     local = {"host": "tcp://127.0.0.1", "dashboard_address": None, "processes": False}
     status = 0
+
+    def old(path: Path) -> str | None:
+        return orders[path].read_text(encoding="utf-8") if orders[path].exists() else None
+
     with Client(options.scheduler) if options.scheduler else Client(**local) as client:
-        for result in search_files(
-            client,
-            wanted,
-            compiler=options.compiler,
-            time=options.time,
-            evals=options.evals,
-            seed=options.seed,
-            arguments=[f"--cflags={options.cflags}"] if options.cflags else [],
-        ):
+        budget = {"time": options.time, "evals": options.evals, "seed": options.seed}
+        if options.project:
+            results = search_project(client, options.project, only=wanted, old_order=old, **budget)
+        else:
+            compiler = options.compiler or "llvm"
+            cflags = [f"--cflags={options.cflags}"] if options.cflags else []
+            results = search_files(client, wanted, compiler=compiler, arguments=cflags, **budget)
+        for result in results:
             if result.error is not None:
                 print(f"{result.path}: {result.error}", file=sys.stderr)
                 status = 1
@@ -189,7 +287,7 @@ def _main() -> int:
 if __name__ == "__main__":
     try:
         sys.exit(_main())
-    except OSError as error:
+    except (OSError, PassdagError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

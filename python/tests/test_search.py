@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -88,3 +89,17 @@ def test_the_command_keeps_files_of_one_name_apart_and_resumes(corpus, tmp_path)
         assert f"{source}: {size} bytes" in printed
     (tmp_path / "out/1/unit.c.order").unlink()
     assert [line.split(":")[0] for line in run("--resume").splitlines()] == [str(corpus[1])]
+
+
+def test_a_project_is_searched_with_its_own_commands(corpus, tmp_path):
+    command = "clang-22 -Oz -DUNUSED -MD -c unit.c -o unit.o"
+    entries = [{"directory": str(it.parent), "file": it.name, "command": command} for it in corpus]
+    (tmp_path / "db.json").write_text(json.dumps(entries[:2]))
+    search = [sys.executable, "-m", "passdag.search", "--project", tmp_path / "db.json"]
+    printed = subprocess.check_output([*search, "--evals=0", "-o", tmp_path / "out"], text=True)
+    for source in corpus[:2]:
+        build = ["clang-22", "-Oz", "-DUNUSED", "-c", source, "-o", tmp_path / "a.o"]
+        program.run("cc", "--orders", tmp_path / "out", "--", *build)
+        table = subprocess.check_output(["size", tmp_path / "a.o"], text=True)
+        assert f"{source}: {table.splitlines()[1].split()[0]} bytes" in printed
+        assert (tmp_path / "out" / source.parent.name / "unit.c.order").exists()

@@ -4,6 +4,7 @@
 
 pub mod bench;
 pub mod browser;
+pub mod campaign;
 pub mod compare;
 pub mod demo;
 pub mod floats;
@@ -17,6 +18,7 @@ pub mod serve;
 pub mod shell;
 pub mod system;
 pub mod test;
+pub mod whole_programs;
 
 /// The outcome of a chore. Its errors are only ever printed.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;

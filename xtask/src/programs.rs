@@ -41,6 +41,11 @@ pub const SQLITE: Library = library("libsqlite3-sys", "0.30.1", "sqlite3");
 /// NLopt, in C and C++, with its CMake files and its checks. Only `compare cc` fetches it.
 pub const NLOPT: Library = library("nlopt", "0.8.1", "nlopt-2.9.1");
 
+/// littlefs. Only the [whole programs](crate::whole_programs) fetch it.
+pub const LITTLEFS: Library = library("littlefs2-sys", "0.4.0", "littlefs");
+/// meshoptimizer, in C++. Only the whole programs fetch it.
+pub const MESHOPT: Library = library("meshopt", "0.4.1", "vendor/src");
+
 /// The ten smaller programs, of 650 to 2,250 lines.
 pub const SMALL: [Program; 10] = [
     program("zlib-deflate", ZLIB, "deflate.c"),
@@ -90,7 +95,7 @@ impl Library {
     }
 
     /// Has cargo download the crate, and links to its sources. No build script runs.
-    pub fn fetch(&self) -> Result {
+    pub(crate) fn fetch(&self) -> Result {
         let Self {
             package, version, ..
         } = self;

@@ -36,5 +36,12 @@ pub struct Flags {
 
 /// Adds the flags of `cc` to `command`.
 pub fn flags(command: Command) -> Command {
-    Tools::augment_args(Flags::augment_args(command))
+    // It is no field of `Flags`, which is also read from the main command's flags.
+    let orders = clap::Arg::new("orders")
+        .long("orders")
+        .value_name("FOLDER")
+        .value_parser(clap::value_parser!(PathBuf))
+        .conflicts_with("passes")
+        .help("A folder from `search --project`, which has an order for each source file");
+    Tools::augment_args(Flags::augment_args(command).arg(orders))
 }

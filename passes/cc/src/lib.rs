@@ -10,6 +10,7 @@ mod flags;
 mod handover;
 mod launch;
 mod library;
+mod orders;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -50,6 +51,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let (compiler, arguments) = Compiler::find(&words)?;
     let mut launch = Launch::new(compiler, arguments.to_vec(), options);
     let Flags { passes, .. } = options.parse()?;
+    let folder = options.value::<std::path::PathBuf>("orders");
+    orders::check(&passes, folder.map(|folder| &**folder), arguments)?;
     if !passes.is_empty() {
         launch.set_passes(&read_passes(&passes)?);
     }

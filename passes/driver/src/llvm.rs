@@ -135,6 +135,10 @@ fn level_in_passes(options: &Options) -> Option<String> {
 }
 
 fn start(options: &Options) -> Result<()> {
+    passdag_orders::warn_of_lists(
+        options.values("passes"),
+        &passdag_orders::Flags::of_driver(options),
+    );
     let flags: Flags = options.parse()?;
     // Plugins come first, since they may bring options of their own.
     for plugin in &flags.load_pass_plugin {

@@ -53,6 +53,7 @@ extern "C" bool passdag_write_code(Session *S, bool Object, Sink Out, Sink Error
   std::unique_ptr<Module> Copy = exactCopy(*S->M);
   if (!Copy->getTargetTriple().getArch())
     Copy->setTargetTriple(Triple(sys::getDefaultTargetTriple()));
+  CodegenOptionScope OwnOptions(*Copy);
   const Triple &TT = Copy->getTargetTriple();
   // A host's machine has all the settings of the host's own command.
   std::unique_ptr<TargetMachine> Created;

@@ -8,6 +8,7 @@ use passdag::Result;
 use passdag::driver::write_output;
 use rustc_hash::FxHashSet;
 
+use crate::build::Build;
 use crate::flags::Flags;
 use crate::job::fingerprint;
 use crate::process::shell_words;
@@ -23,19 +24,16 @@ pub(crate) struct Failures {
 }
 
 impl Failures {
-    /// `commands` are as in [`Setup`](crate::strategy::Setup).
-    pub(crate) fn new(flags: &Flags, commands: &[(&str, String)]) -> Result<Self> {
+    pub(crate) fn new(flags: &Flags, builds: &[Build]) -> Result<Self> {
         let program = shell_words([std::env::current_exe()?]);
-        let command = |(before, after): &(&str, String)| {
-            format!("{program} {before}\"$order\" {after} -o \"$order.o\"")
-        };
+        let command = |build: &Build| format!("{program} {}", build.in_script());
         let beside = match flags.output.starts_with("/dev") || flags.output == Path::new("-") {
             true => "search.failures".into(),
             false => flags.output.with_added_extension("failures"),
         };
         Ok(Self {
             folder: flags.failures.clone().unwrap_or(beside),
-            commands: commands.iter().map(command).collect(),
+            commands: builds.iter().map(command).collect(),
             seen: FxHashSet::default(),
         })
     }

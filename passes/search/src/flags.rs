@@ -1,5 +1,6 @@
 //! The command line of `search`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -12,17 +13,24 @@ const DEFAULT_TIME: Duration = Duration::from_secs(60);
 #[command(name = "search", args_override_self = true)]
 pub(crate) struct Flags {
     /// The files to compile; several share one order
-    #[arg(required = true, value_name = "INPUT")]
+    #[arg(value_name = "INPUT", required_unless_present_any = ["command", "project"])]
     pub inputs: Vec<PathBuf>,
-    /// Where to write the best order
+    /// In place of inputs, a command of clang or gcc that compiles, and may link
+    #[arg(last = true, value_name = "COMPILER", conflicts_with_all = ["inputs", "cc"])]
+    pub command: Vec<OsString>,
+    /// In place of inputs, search each file of this compile_commands.json with its own flags
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["inputs", "command", "state", "plot", "cc"])]
+    pub project: Option<PathBuf>,
+    /// Where to write the best order, or with --project a folder. An order that is there is the
+    /// one to start from
     #[arg(short, long, value_name = "ORDER")]
     pub output: PathBuf,
-    /// Whose passes to order
-    #[arg(long, default_value = "llvm", ignore_case = true)]
-    pub compiler: Compiler,
+    /// Whose passes to order [default: llvm, or as the command says]
+    #[arg(long, ignore_case = true)]
+    pub compiler: Option<Compiler>,
     /// How long to search and trim [default: 60, unless --evals is given]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    time: Option<Duration>,
+    pub time: Option<Duration>,
     /// How many candidates to try; without --time, the search is then repeatable
     #[arg(long, value_name = "N")]
     pub evals: Option<u64>,
@@ -32,7 +40,7 @@ pub(crate) struct Flags {
     /// How many compilers run at once [default: one for each core]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
-    /// A shell command that must succeed on a candidate's objects, which replace {} or follow it
+    /// A shell command that must succeed on a candidate's objects or program, which replace {} or follow it
     #[arg(long, value_name = "COMMAND", value_parser = command)]
     pub test: Option<String>,
     /// Such a command that prints a number, which is minimised in place of the size
@@ -53,7 +61,7 @@ pub(crate) struct Flags {
     /// Leave in the passes that do not matter
     #[arg(long)]
     pub no_trim: bool,
-    /// For LLVM, one more function pass to try, such as a plugin's. May be repeated
+    /// For LLVM, one more pass to try, such as a plugin's or one that is not trusted. May be repeated
     #[arg(long = "try", value_name = "PASS")]
     pub extra_passes: Vec<String>,
     /// The compiler for --compiler gcc, which also gets --cflags, after -Os
@@ -81,15 +89,6 @@ pub(crate) enum Compiler {
 }
 
 impl Compiler {
-    /// The share of `--time` that is left for trimming, where compiling is quick. An order for GCC
-    /// is only a few edits, and one compilation tries a cut in every function.
-    pub(crate) fn trimming_share(self) -> f64 {
-        match self {
-            Self::Llvm => 0.25,
-            Self::Gcc => 0.12,
-        }
-    }
-
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Llvm => "llvm",
@@ -99,8 +98,34 @@ impl Compiler {
 }
 
 impl Flags {
-    pub(crate) fn time(&self) -> Option<Duration> {
+    pub(crate) fn time_limit(&self) -> Option<Duration> {
         self.time.or(self.evals.is_none().then_some(DEFAULT_TIME))
+    }
+
+    /// The compiler whose passes are searched. A command's program is asked what it is.
+    pub(crate) fn compiler(&self) -> passdag::Result<Compiler> {
+        let Some(program) = self.command.first() else {
+            return Ok(self.compiler.unwrap_or(Compiler::Llvm));
+        };
+        let version = std::process::Command::new(program)
+            .arg("--version")
+            .output();
+        let version =
+            version.map_err(|error| format!("cannot run `{}`: {error}", program.display()))?;
+        // `passdag cc` says what is wrong with any other program.
+        let found =
+            match String::from_utf8_lossy(&version.stdout).contains("Free Software Foundation") {
+                true => Compiler::Gcc,
+                false => Compiler::Llvm,
+            };
+        match self.compiler.filter(|&asked| asked != found) {
+            Some(asked) => Err(usage(format!(
+                "`{}` does not suit --compiler {}",
+                program.display(),
+                asked.name()
+            ))),
+            None => Ok(found),
+        }
     }
 
     pub(crate) fn jobs(&self) -> usize {

@@ -16,6 +16,12 @@ pub(crate) enum Job {
     Replay { order: String },
     /// Compiles one function alone.
     Function(FunctionJob),
+    /// Runs `prefix`, and then compiles each of some functions alone with its own passes, to tell
+    /// their sizes. One that the prefix has removed has none.
+    Sizes {
+        prefix: String,
+        functions: Vec<(String, String)>,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +34,8 @@ pub(crate) struct FunctionJob {
     pub shared: usize,
     /// If not 0, the job differs from that order only by this many steps after the shared ones.
     pub inserted: usize,
+    /// The pass that sets the code generator's options, or nothing.
+    pub options: String,
     /// The steps as they follow the prefix in an order.
     pub rest: String,
 }
@@ -52,9 +60,9 @@ pub(crate) struct Measure {
     /// How large each function is, in the compiler's own unit.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub functions: BTreeMap<String, u64>,
-    /// The inputs' functions that the prefix removed.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub inlined: Vec<String>,
+    /// What the baseline does and this candidate seems not to, as a sentence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost: Option<String>,
     /// The steps of a function's job that changed something.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub active: Vec<usize>,
@@ -77,7 +85,7 @@ impl Job {
             Self::Whole { prefix, rest } | Self::Function(FunctionJob { prefix, rest, .. }) => {
                 format!("{prefix}{rest}")
             }
-            Self::Replay { order } => order.clone(),
+            Self::Replay { order } | Self::Sizes { prefix: order, .. } => order.clone(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The user's `--test` and `--score` commands, and the objects that they are given.
 
 use std::collections::VecDeque;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -27,13 +28,17 @@ pub(crate) struct Judge {
 }
 
 /// Where compilers leave their objects, if a command will want them.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct ObjectStore(pub Option<PathBuf>);
 
 impl ObjectStore {
     pub(crate) fn put(&self, compiled: &Compiled, bytes: &[u8]) -> Result<()> {
-        let path = self.path(compiled);
-        path.map_or(Ok(()), |path| passdag::driver::write_output(path, bytes))
+        if let Some(path) = self.path(compiled) {
+            passdag::driver::write_output(&path, bytes)?;
+            // It may be a linked program, which a command then runs.
+            std::fs::set_permissions(path, PermissionsExt::from_mode(0o700))?;
+        }
+        Ok(())
     }
 
     fn path(&self, compiled: &Compiled) -> Option<PathBuf> {
@@ -63,6 +68,10 @@ impl Judge {
 
     pub(crate) fn has_commands(&self) -> bool {
         self.store.0.is_some()
+    }
+
+    pub(crate) fn tests(&self) -> bool {
+        self.test.is_some()
     }
 
     pub(crate) fn scores(&self) -> bool {

@@ -9,6 +9,7 @@
     allow(dead_code, reason = "some of what is shared has a use only for LLVM")
 )]
 
+mod build;
 mod command;
 mod failures;
 mod flags;
@@ -20,9 +21,12 @@ mod lists;
 #[cfg(feature = "llvm")]
 mod llvm;
 mod pool;
+mod previous;
 mod process;
 mod progress;
+mod project;
 mod session;
+mod sizes;
 mod strategy;
 mod summary;
 mod trim;

@@ -7,7 +7,11 @@ use std::time::Duration;
 
 use passdag::workers::{self, Limit, Stop};
 
+/// The exit status after Ctrl-C.
+pub(crate) const INTERRUPTED_STATUS: u8 = 130;
+
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+static FINISHING: AtomicBool = AtomicBool::new(false);
 
 /// From now on Ctrl-C and `kill` only ask the search to stop. A second one ends it at once.
 pub(crate) fn catch_interrupts() {
@@ -22,8 +26,29 @@ pub(crate) fn catch_interrupts() {
     }
 }
 
+/// Whether work should stop.
 pub(crate) fn is_interrupted() -> bool {
+    was_interrupted() && !FINISHING.load(Ordering::Relaxed)
+}
+
+pub(crate) fn was_interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
+}
+
+/// Lets one last piece of work run after an interruption. A second signal still ends the process.
+pub(crate) fn finish_despite_interruption() {
+    FINISHING.store(was_interrupted(), Ordering::Relaxed);
+}
+
+/// A path that starts this program again.
+pub(crate) fn own_program() -> io::Result<std::path::PathBuf> {
+    // The second name still leads to the program after an upgrade has replaced its file.
+    let path = std::env::current_exe()?;
+    Ok(if path.exists() {
+        path
+    } else {
+        "/proc/self/exe".into()
+    })
 }
 
 /// How long later runs may take before they count as hung, if the first took `first`.

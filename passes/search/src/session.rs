@@ -6,14 +6,33 @@
 use std::time::{Duration, Instant};
 
 use passdag::Result;
+use rustc_hash::FxHashMap;
 
 use crate::failures::Failures;
 use crate::flags::Flags;
 use crate::job::{Job, Measure, Outcome, fingerprint};
 use crate::judge::Judge;
 use crate::pool::Pool;
-use crate::process::{is_interrupted, timeout_after};
+use crate::process::{finish_despite_interruption, is_interrupted, timeout_after};
 use crate::progress::{Point, Progress};
+
+/// Only this many candidates that have lost behaviour are mentioned; the others are counted.
+const MAX_NOTES: u64 = 3;
+
+/// The share of `--time` that is left for trimming.
+const TRIMMING_SHARE: f64 = 0.1;
+
+/// How candidates are measured.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Model {
+    /// Each is built by the user's own command.
+    None,
+    /// Workers compile them from saved modules, to the very objects that the user will get.
+    Exact,
+    /// Workers compile them from saved modules, but clang's code generator or a linker has the last
+    /// word. The workers' sizes guide the search, and the user's command confirms its result.
+    Approximate,
+}
 
 pub(crate) struct Session {
     pool: Pool,
@@ -26,7 +45,19 @@ pub(crate) struct Session {
     /// Candidates asked for, and then also those of trimming.
     pub evaluations: u64,
     pub rejected: u64,
-    pub best: Option<Best>,
+    /// Candidates that were refused because they seemed to have lost behaviour.
+    pub distrusted: u64,
+    model: Model,
+    /// The best order, as the model measures it.
+    best: Option<Best>,
+    /// The orders that have been the best, oldest first.
+    history: Vec<String>,
+    /// The best order that the user's command has built. It is never worse than the baseline.
+    pub confirmed: Option<Best>,
+    /// By how much the baseline's real cost exceeds its cost in the model.
+    offset: f64,
+    /// The verdicts on real builds, by the objects that the model gave for the same orders.
+    verdicts: FxHashMap<u64, Option<f64>>,
     /// How many times the usual number of jobs must be open to fill the machine.
     pub width: usize,
 }
@@ -61,6 +92,7 @@ impl Session {
         failures: Failures,
         flags: &Flags,
         salt: u64,
+        model: Model,
     ) -> Self {
         Self {
             pool,
@@ -71,20 +103,26 @@ impl Session {
             budget: Budget::default(),
             evaluations: 0,
             rejected: 0,
+            distrusted: 0,
+            model,
             best: None,
+            history: Vec::new(),
+            confirmed: None,
+            offset: 0.0,
+            verdicts: FxHashMap::default(),
             width: flags.jobs().div_ceil(4),
         }
     }
 
-    /// Measures the order that the search starts from, and sets the budget.
-    pub(crate) fn start(&mut self, order: &str, flags: &Flags) -> Result<Best> {
+    /// Measures the baseline and sets the budget. The result is the baseline as the model measures
+    /// it, and as it really is.
+    pub(crate) fn start(&mut self, order: &str, flags: &Flags) -> Result<(Best, Best)> {
         let (began, job) = (
             Instant::now(),
             Job::Replay {
                 order: order.into(),
             },
         );
-        let earlier = self.pool.state().journal.best().map(str::to_owned);
         self.pool.state().timeout = flags.timeout.unwrap_or(Duration::MAX);
         // An earlier run's result would not tell how long compiling takes.
         let measure = match self.rerun(&job)?.ok_or("interrupted")? {
@@ -102,26 +140,100 @@ impl Session {
         if known.is_none() && self.judge.has_commands() {
             self.pool.state().journal.add_verdict(key, Some(cost))?;
         }
-        let start = Best {
+        let real = Best {
             order: order.into(),
             measure,
             cost,
         };
-        self.best = Some(start.clone());
-        self.plot(cost);
-
-        if let Some(order) = earlier {
-            self.check(&Job::Replay { order }, cost)?;
+        let (mut start, mut evaluation) = (real.clone(), took);
+        if self.model == Model::Approximate {
+            let began = Instant::now();
+            start.measure = match self.rerun(&self.model_job(order))?.ok_or("interrupted")? {
+                Outcome::Measured(measure) => measure,
+                Outcome::Failed(why) => Err(format!(
+                    "the search's own workers cannot compile this: {why}"
+                ))?,
+                Outcome::Idle => unreachable!("only a function's job can be idle"),
+            };
+            evaluation = began.elapsed();
+            if !self.scores() {
+                start.cost = start.measure.size() as f64;
+            }
+            self.verdicts.insert(start.measure.identity(), Some(cost));
         }
+        self.offset = real.cost - start.cost;
+        (self.best, self.confirmed) = (Some(start.clone()), Some(real.clone()));
+        self.plot(real.cost);
+
         self.budget.evaluations = flags.evals;
-        if let Some(time) = flags.time() {
-            let end = time.saturating_sub(took * 2).max(time / 2);
-            let share = flags.compiler.trimming_share();
-            let trimming = time.mul_f64(share).max(took * 4).min(end / 3);
+        if let Some(time) = flags.time_limit() {
+            let end = time.saturating_sub(took + evaluation).max(time / 2);
+            let trimming = time
+                .mul_f64(TRIMMING_SHARE)
+                .max(evaluation * 4)
+                .min(end / 3);
             self.budget.end = Some(end);
             self.budget.deadline = Some(if flags.no_trim { end } else { end - trimming });
         }
-        Ok(start)
+        Ok((start, real))
+    }
+
+    /// The best order of the earlier runs of this state.
+    pub(crate) fn resumed_best(&self) -> Option<String> {
+        self.pool.state().journal.best().map(str::to_owned)
+    }
+
+    /// Makes sure that the result is no worse than an earlier search's `order`. It gives false if
+    /// that order no longer compiles, fails the test or has lost behaviour.
+    pub(crate) fn consider(&mut self, order: &str) -> Result<bool> {
+        let is_sound = self.check(&self.model_job(order), f64::INFINITY)?.is_some();
+        if is_sound && self.model == Model::Approximate {
+            self.confirm(order)?;
+        }
+        Ok(is_sound)
+    }
+
+    /// The size that the user's command gives with the best order that it is known for.
+    pub(crate) fn size_so_far(&self) -> u64 {
+        let known = match self.model {
+            Model::Approximate => &self.confirmed,
+            Model::None | Model::Exact => &self.best,
+        };
+        known
+            .as_ref()
+            .expect("the search has started")
+            .measure
+            .size()
+    }
+
+    fn model_job(&self, order: &str) -> Job {
+        let (order, rest) = (order.to_owned(), String::new());
+        match self.model {
+            Model::None => Job::Replay { order },
+            Model::Exact | Model::Approximate => Job::Whole {
+                prefix: order,
+                rest,
+            },
+        }
+    }
+
+    /// Gives `stage` this share of the time and of the evaluations that are left.
+    pub(crate) fn phase<T>(&mut self, share: f64, stage: impl FnOnce(&mut Self) -> T) -> T {
+        let (spent, outer) = (self.evaluations, self.budget.evaluations);
+        let part = |most: u64| spent + (most.saturating_sub(spent) as f64 * share) as u64;
+        self.budget.evaluations = outer.map(part);
+        let result = self.within(share, stage);
+        self.budget.evaluations = outer;
+        result
+    }
+
+    /// Whether [`submit`](Self::submit) would refuse a new job.
+    pub(crate) fn is_spent(&self) -> bool {
+        let is_counted_out = self
+            .budget
+            .evaluations
+            .is_some_and(|most| self.evaluations >= most);
+        is_counted_out || is_interrupted() || self.is_late()
     }
 
     /// Ends the search proper. Trimming gets the time that is left, or a number of evaluations.
@@ -151,6 +263,11 @@ impl Session {
     /// Whether costs are the user's scores, which no single function can tell.
     pub(crate) fn scores(&self) -> bool {
         self.judge.scores()
+    }
+
+    /// Whether each winner has passed a `--test`.
+    pub(crate) fn tests(&self) -> bool {
+        self.judge.tests()
     }
 
     pub(crate) fn elapsed(&self) -> Duration {
@@ -185,20 +302,27 @@ impl Session {
             Some(ticket) => Ok(self.wait(ticket)?.and_then(Outcome::measure)),
             None => Ok(None),
         };
-        tickets.iter().map(wait).collect()
+        let measures = tickets.iter().map(wait).collect();
+        // Those that time has run out for must not hold up the next job.
+        self.pool.clear();
+        measures
     }
 
     /// Measures and [judges](Self::judge) a job, whatever the budget says.
     pub(crate) fn check(&mut self, job: &Job, bar: f64) -> Result<Option<(f64, Measure)>> {
+        let Some(measure) = self.measure(job)? else {
+            return Ok(None);
+        };
+        Ok(self.judge(job, &measure, bar)?.map(|cost| (cost, measure)))
+    }
+
+    fn measure(&mut self, job: &Job) -> Result<Option<Measure>> {
         let key = fingerprint(&(self.salt, job));
         if is_interrupted() {
             return Ok(None);
         }
         self.pool.submit(key, job);
-        let Some(measure) = self.await_key(key, job, false)?.and_then(Outcome::measure) else {
-            return Ok(None);
-        };
-        Ok(self.judge(job, &measure, bar)?.map(|cost| (cost, measure)))
+        Ok(self.await_key(key, job, false)?.and_then(Outcome::measure))
     }
 
     /// As [`check`](Self::check), unless that would start a compiler when all time is up.
@@ -217,6 +341,15 @@ impl Session {
         if !self.scores() && size as f64 > bar {
             return Ok(None);
         }
+        if let Some(lost) = measure.lost.as_ref().filter(|_| !self.judge.tests()) {
+            self.distrusted += 1;
+            if self.distrusted <= MAX_NOTES {
+                (self.progress).note(&format!(
+                    "refused a candidate in which {lost}; only a --test could accept it"
+                ));
+            }
+            return Ok(None);
+        }
         let Some(cost) = self.verdict(job, measure)? else {
             self.rejected += 1;
             return Ok(None);
@@ -225,12 +358,13 @@ impl Session {
         let best = self.best.as_mut().expect("the search has started");
         if cost < best.cost {
             self.pool.state().journal.add_best(&order)?;
+            self.history.push(order.clone());
             *best = Best {
                 order,
                 measure: measure.clone(),
                 cost,
             };
-            self.plot(cost);
+            self.plot(cost + self.offset);
         }
         Ok(Some(cost).filter(|&cost| cost <= bar))
     }
@@ -249,30 +383,80 @@ impl Session {
         Ok(())
     }
 
-    /// The best order, compiled as the user will compile it, or else `start`.
-    pub(crate) fn finish(&mut self, start: &Best) -> Result<Best> {
+    /// The best order, as the user's command builds it, or else the `baseline`.
+    pub(crate) fn finish(&mut self, baseline: &Best) -> Result<Best> {
         self.pool.clear();
-        let mut best = self.best.clone().expect("the search has started");
-        if best.cost >= start.cost {
-            best = start.clone();
-        } else {
-            let job = Job::Replay {
-                order: best.order.clone(),
-            };
-            match self.check(&job, start.cost)? {
-                Some((cost, measure)) => (best.cost, best.measure) = (cost, measure),
-                None if is_interrupted() => {}
-                None => best = start.clone(),
+        let best = self.best.clone().expect("the search has started");
+        if self.model == Model::Approximate && !self.judge.has_commands() {
+            finish_despite_interruption();
+        }
+        if is_interrupted() && self.model != Model::Approximate {
+            self.confirmed = Some(best);
+        } else if !self.history.is_empty()
+            && self
+                .confirm(&best.order)?
+                .is_none_or(|cost| cost >= baseline.cost)
+        {
+            // The model has misled the search at some point, so two earlier winners get a chance.
+            for place in [self.history.len() / 2, self.history.len() / 4] {
+                self.confirm(&self.history[place].clone())?;
             }
         }
+        let best = self
+            .confirmed
+            .clone()
+            .filter(|best| best.cost < baseline.cost);
+        let best = best.unwrap_or_else(|| baseline.clone());
         self.plot(best.cost);
         self.progress.end();
         Ok(best)
     }
 
+    /// Builds `order` with the user's command, and gives its cost if it passes the test.
+    fn confirm(&mut self, order: &str) -> Result<Option<f64>> {
+        let (order, job) = (
+            order.to_owned(),
+            Job::Replay {
+                order: order.into(),
+            },
+        );
+        let Some(measure) = self.measure(&job)? else {
+            return Ok(None);
+        };
+        let verdict = self.verdict(&job, &measure)?;
+        let bar = self
+            .confirmed
+            .as_ref()
+            .expect("the search has started")
+            .cost;
+        if let Some(cost) = verdict.filter(|&cost| cost <= bar) {
+            self.confirmed = Some(Best {
+                order,
+                measure,
+                cost,
+            });
+        }
+        Ok(verdict)
+    }
+
+    /// The cost of a candidate, unless it fails the user's commands.
     fn verdict(&mut self, job: &Job, measure: &Measure) -> Result<Option<f64>> {
         if !self.judge.has_commands() {
             return Ok(Some(measure.size() as f64));
+        }
+        if self.model == Model::Approximate && !matches!(job, Job::Replay { .. }) {
+            let real = match self.verdicts.get(&measure.identity()) {
+                Some(&known) => known,
+                None => self.confirm(&job.order())?,
+            };
+            self.verdicts.insert(measure.identity(), real);
+            return Ok(real.map(|cost| {
+                if self.scores() {
+                    cost
+                } else {
+                    measure.size() as f64
+                }
+            }));
         }
         let key = self.judge.key(measure);
         if let Some(known) = self.pool.state().journal.verdict(key) {
@@ -312,7 +496,9 @@ impl Session {
             self.progress.show(self.elapsed(), self.evaluations);
             match &outcome {
                 Some(Outcome::Failed(why)) if self.best.is_some() => self.set_aside(job, why)?,
-                Some(Outcome::Measured(measure)) if !matches!(job, Job::Function(_)) => {
+                Some(Outcome::Measured(measure))
+                    if matches!(job, Job::Whole { .. } | Job::Replay { .. }) =>
+                {
                     self.judge.rotate(measure);
                 }
                 _ => {}

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::process::shell_words;
 use crate::progress::change;
 use crate::session::{Best, Session};
 use crate::strategy::Setup;
@@ -13,6 +12,8 @@ pub(crate) struct Summary<'a> {
     pub session: &'a Session,
     pub start: Best,
     pub best: Best,
+    /// The size that an earlier search's order gives, or else the baseline's.
+    pub resumed_size: u64,
     /// Those before trimming.
     pub evaluations: u64,
 }
@@ -26,7 +27,7 @@ impl Summary<'_> {
             ..
         } = self;
         let line = |what: &str, unit: &str, from: f64, to: f64| {
-            let (name, change) = (setup.start.1, change(from, to));
+            let (name, change) = (&setup.baseline_name, change(from, to));
             format!("{what}: {to}{unit}, from {from} with {name} ({change})\n")
         };
         let mut text = line(
@@ -50,8 +51,14 @@ impl Summary<'_> {
                 session.failures.folder.display()
             );
         }
-        let ((before, after), order) = (&setup.commands[0], shell_words([order]));
-        text + &format!("compile with: passdag {before}{order} {after} -o out.o\n")
+        if session.distrusted > 0 {
+            text += &format!("refused for lost behaviour: {}\n", session.distrusted);
+        }
+        text += match session.tests() {
+            true => "tested: yes, the winner has passed --test\n",
+            false => "tested: no; give --test for code that you ship\n",
+        };
+        text + &format!("compile with: {}\n", setup.builds[0].typed(order))
     }
 
     pub(crate) fn json(&self) -> String {
@@ -65,11 +72,14 @@ impl Summary<'_> {
         let summary = json!({
             "size": best.measure.size(),
             "start_size": start.measure.size(),
+            "resumed_size": self.resumed_size,
             "score": score(best),
             "start_score": score(start),
             "evaluations": self.evaluations,
             "trim_evaluations": session.evaluations - self.evaluations,
             "rejected": session.rejected,
+            "distrusted": session.distrusted,
+            "tested": session.tests(),
             "failures": session.failures.count(),
             "seconds": session.elapsed().as_secs_f64(),
         });

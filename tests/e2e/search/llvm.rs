@@ -153,6 +153,11 @@ fn crashes_and_hangs_are_set_aside() {
 #[test]
 fn every_pass_that_the_search_may_draw_exists() {
     let data = include_str!("../../../passes/search/data/llvm-moves.txt");
+    let (data, options) = data.split_once("[codegen]").unwrap();
+    let options = options.lines().filter(|line| !line.starts_with(['#', '[']));
+    let options = Vec::from_iter(options.flat_map(str::split_whitespace));
+    let options = format!("codegen<{}>", options.join(";"));
+    passdag(&sources(), "small.c -p", &[&options]).ok();
     let words = data
         .lines()
         .filter(|line| !line.starts_with(['#', '[']))

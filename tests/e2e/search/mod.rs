@@ -3,6 +3,10 @@
 mod gcc;
 #[cfg(feature = "llvm")]
 mod llvm;
+#[cfg(feature = "llvm")]
+mod programs;
+#[cfg(feature = "llvm")]
+mod safety;
 mod signals;
 mod state;
 

@@ -58,7 +58,7 @@ fn run_with_tools(job: &Job, mut module: Module, handover: &Handover) -> Result<
         .into_iter()
         .chain(handover.flags.iter().map(|flag| &**flag));
     let options = Options::from_arguments(command, words)?;
-    let (flags, mut tools): (Flags, Tools) = (options.parse()?, options.parse()?);
+    let (mut flags, mut tools): (Flags, Tools) = (options.parse()?, options.parse()?);
     for file in tools.files_mut() {
         *file = handover.side_file(file, &product);
     }
@@ -71,7 +71,15 @@ fn run_with_tools(job: &Job, mut module: Module, handover: &Handover) -> Result<
     }
     job.catch_fatal_errors();
 
-    let asked = Element::parse(&flags.passes.join(","))?;
+    let source = PathBuf::from(OsString::from_vec(job.source()));
+    let folder = options
+        .value::<PathBuf>("orders")
+        .filter(|_| job.stage() == Stage::Compile);
+    let order = folder.and_then(|folder| passdag_orders::find(folder, &source));
+    flags
+        .passes
+        .extend(order.map(|order| format!("@{}", order.display())));
+    let asked = passdag::driver::read_passes(&flags.passes)?;
     let choice = match handover.purpose {
         Purpose::Ir => Choice::InsteadForIr(&asked),
         Purpose::Code => Choice::Instead(&asked),

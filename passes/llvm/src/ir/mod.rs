@@ -9,6 +9,7 @@
 //! - LLVM's options change only while no module exists; see `locks.rs`.
 
 mod blank;
+mod codegen_options;
 mod diagnostics;
 mod error;
 mod extract;

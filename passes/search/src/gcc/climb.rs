@@ -8,6 +8,7 @@ use passdag::Result;
 use super::edits::{Edit, Editor, Plan};
 use crate::flags::Flags;
 use crate::job::{Measure, Outcome};
+use crate::previous::{EDITS, Previous};
 use crate::session::{Best, Session, Ticket};
 use crate::strategy::Strategy;
 use crate::trim::{self, Cut, adopt, remove, whole_costs};
@@ -24,6 +25,9 @@ const MAX_FUNCTIONS: usize = 1_000;
 /// A function of fewer bytes has little to lose, and is edited less often.
 const SMALL: f64 = 120.0;
 
+/// The bytes of each function.
+type Sizes = BTreeMap<String, u64>;
+
 pub(super) struct Climb {
     /// It has been compiled, and has passed the test.
     plan: Plan,
@@ -36,6 +40,8 @@ pub(super) struct Climb {
     queue: VecDeque<Vec<Edit>>,
     /// Edits that have helped some function.
     winners: Vec<Edit>,
+    /// The functions that are as an earlier search left them, if others have changed.
+    unchanged: Sizes,
     editor: Editor,
     rng: Rng,
     per_function: bool,
@@ -69,9 +75,30 @@ struct Trial {
 }
 
 impl Strategy for Climb {
-    fn search(&mut self, session: &mut Session, start: &Best) -> Result<()> {
+    fn search(
+        &mut self,
+        session: &mut Session,
+        start: &Best,
+        previous: Option<&Previous>,
+    ) -> Result<()> {
         self.per_function &= !session.scores();
         self.take(Plan::default(), start.cost, &start.measure);
+        // An order's edits cannot be told from its text, so it carries them in a note.
+        let note = previous.and_then(|previous| serde_json::from_str(previous.note(EDITS)?).ok());
+        if let Some((plan, sizes)) =
+            note.filter(|(plan, _): &(Plan, Sizes)| self.editor.knows(plan))
+            && let Some((cost, measure)) = session.check(&self.editor.job(&plan), self.cost)?
+        {
+            self.take(plan, cost, &measure);
+            self.unchanged = measure
+                .functions
+                .into_iter()
+                .filter(|(name, size)| sizes.get(name) == Some(size))
+                .collect();
+            if self.unchanged.len() == self.measure.functions.len() {
+                self.unchanged.clear();
+            }
+        }
         let (mut open, mut is_spent) = (VecDeque::new(), false);
         for count in 1.. {
             while !is_spent && open.len() < OPEN * session.width {
@@ -112,7 +139,14 @@ impl Strategy for Climb {
                 whole_costs(session, cuts, jobs, |_, _| true)
             },
         )?;
-        session.prefer(&without(&gone[0]))
+        let job = without(&gone[0]);
+        self.plan.shared = remove(&self.plan.shared, 0, &gone[0]);
+        session.prefer(&job)
+    }
+
+    fn notes(&self, _: &str) -> (String, String) {
+        let note = serde_json::json!([self.plan, self.measure.functions]);
+        (String::new(), format!("{EDITS}{note}\n"))
     }
 }
 
@@ -126,6 +160,7 @@ impl Climb {
             functions: BTreeMap::new(),
             queue: VecDeque::new(),
             winners: Vec::new(),
+            unchanged: Sizes::new(),
             editor,
             rng: Rng::with_seed(flags.seed),
             per_function: !flags.shared,
@@ -178,7 +213,10 @@ impl Climb {
     fn propose(&mut self, session: &mut Session) -> Option<Trial> {
         let (mut plan, mut shared, mut own) = (self.latest(), Vec::new(), Vec::new());
         // What happens before inlining is best settled early, since it upsets all else.
-        let share = 0.03 + 5.0 / (15.0 + session.evaluations as f64);
+        let share = match self.unchanged.is_empty() {
+            true => 0.03 + 5.0 / (15.0 + session.evaluations as f64),
+            false => 0.03,
+        };
         if self.functions.is_empty() || !self.queue.is_empty() || self.rng.f64() < share {
             let early = (!self.functions.is_empty()).then_some(true);
             let count = self.rng.usize(1..=4);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use serde::{Deserialize, Serialize};
 
 use super::orders::GccOrders;
 use crate::job::Job;
@@ -30,7 +31,7 @@ const WEIGHTS: &[(f64, &[&str])] = &[
 ];
 const RARELY: f64 = 0.05;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Edit {
     list: usize,
     group: usize,
@@ -41,7 +42,7 @@ pub(super) struct Edit {
 }
 
 /// The edits for all functions, and those that single ones have besides.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Plan {
     pub shared: Vec<Edit>,
     pub own: BTreeMap<String, Vec<Edit>>,
@@ -117,6 +118,16 @@ impl Editor {
             groups.extend((place < self.lengths[list] && !is_dropped).then_some(place));
         }
         groups
+    }
+
+    /// Whether each edit of `plan`, which comes from a file, names a group of this compiler.
+    pub(super) fn knows(&self, plan: &Plan) -> bool {
+        let mut edits = plan.own.values().chain([&plan.shared]).flatten();
+        edits.all(|edit| {
+            self.lengths
+                .get(edit.list)
+                .is_some_and(|&length| edit.group < length)
+        })
     }
 
     /// Whether `edit` is new to `edits`, and legal with them.

@@ -3,24 +3,28 @@
 mod climb;
 mod edits;
 mod orders;
-mod sizes;
+mod symbols;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use passdag::Result;
 use passdag::driver::{Driver, Options};
 use passdag::workers::Limit;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::build::{Build, without_outputs};
 use crate::flags::{Flags, usage};
 use crate::job::{Compiled, Job, Measure, Outcome, fingerprint};
 use crate::judge::ObjectStore;
 use crate::pool::Evaluator;
 use crate::process::{self, shell_words};
+use crate::session::Model;
+use crate::sizes;
 use crate::strategy::Setup;
+use symbols::Symbols;
 
 pub use orders::{GccOrders, GccSection, OpenGcc};
 
@@ -30,6 +34,8 @@ struct Gcc {
     /// For each input, all arguments but the output.
     compilations: Vec<Vec<OsString>>,
     store: ObjectStore,
+    /// For each compilation, the size and the symbols of the first result, which is the baseline's.
+    baselines: Arc<[OnceLock<(u64, Symbols)>]>,
 }
 
 pub(crate) fn set_up(
@@ -47,7 +53,10 @@ pub(crate) fn set_up(
             "{flag} is for LLVM; give gcc its flags with --cflags"
         )));
     }
-    let mut arguments = vec![OsString::from("-Os")];
+    let (cc, mut arguments) = match flags.command.split_first() {
+        Some((program, arguments)) => (Path::new(program), without_outputs(arguments)?),
+        None => (&*flags.cc, vec![OsString::from("-Os")]),
+    };
     for text in options.values::<String>("cflags") {
         let unclosed = || usage(format!("--cflags has an unclosed quote: {text}"));
         arguments.extend(
@@ -67,44 +76,46 @@ pub(crate) fn set_up(
     }
     let compilation =
         |input: &PathBuf| Ok([&arguments[..], &["-c".into(), source(input)?.into()]].concat());
-    let compilations: Vec<_> = flags
+    let mut compilations: Vec<_> = flags
         .inputs
         .iter()
         .map(compilation)
         .collect::<Result<_>>()?;
-    let compiler: Arc<dyn GccOrders> = open(flags.cc.as_os_str())?.into();
+    compilations.extend(flags.inputs.is_empty().then(|| arguments.clone()));
+    let compiler: Arc<dyn GccOrders> = open(cc.as_os_str())?.into();
 
     // The preprocessor's output stands for the headers.
     let mut hashes = Vec::new();
     for words in compilations.iter().chain([&vec!["--version".into()]]) {
         hashes.push(xxh3_64(
-            &Command::new(&flags.cc)
-                .arg("-E")
-                .args(words)
-                .output()?
-                .stdout,
+            &Command::new(cc).arg("-E").args(words).output()?.stdout,
         ));
     }
-    let program = match flags.cc == Path::new("gcc") {
-        true => String::new(),
-        false => format!("--cc {} ", shell_words([&flags.cc])),
-    };
-    let command = |words| {
-        (
-            "gcc --order ",
-            format!("{program}-- {}", shell_words(words)),
-        )
+    let mut own: Vec<OsString> = vec!["--cc".into(), cc.into(), "--".into()];
+    own.drain(..if cc == "gcc" { 2 } else { 0 });
+    let builds = match flags.command.get(1..) {
+        Some(command) => vec![Build::of_command("gcc --order ", &own, command)?],
+        None => Vec::from_iter(
+            compilations
+                .iter()
+                .map(|words| Build::new("gcc --order ", [&own[..], words].concat())),
+        ),
     };
     let gcc = Gcc {
         compiler: compiler.clone(),
+        baselines: compilations.iter().map(|_| OnceLock::new()).collect(),
         compilations,
         store,
     };
+    let recorded = passdag_orders::Flags::new(&arguments);
     Ok(Setup {
-        start: (compiler.write(&[]), "gcc -Os"),
+        baseline: compiler.write(&[]),
+        baseline_name: format!("gcc -{}", recorded.level().unwrap_or("O0")),
+        model: Model::None,
+        flags: recorded,
         strategy: Box::new(climb::Climb::new(flags, edits::Editor::new(compiler))),
         salt: fingerprint(&(hashes, shell_words(&arguments))),
-        commands: gcc.compilations.iter().map(command).collect(),
+        builds,
         evaluators: Vec::from_iter((0..flags.jobs()).map(|_| Box::new(gcc.clone()) as _)),
     })
 }
@@ -130,7 +141,7 @@ impl Evaluator for Gcc {
     fn evaluate(&mut self, job: &Job, limit: Limit<'_>) -> Result<Outcome> {
         let order = job.order();
         let mut measure = Measure::default();
-        for arguments in &self.compilations {
+        for (arguments, baseline) in self.compilations.iter().zip(&*self.baselines) {
             // A compiler that is killed leaves its temporary files here too.
             let folder = tempfile::tempdir()?;
             let object = folder.path().join("out.o");
@@ -151,6 +162,9 @@ impl Evaluator for Gcc {
             let compiled = Compiled::of(&bytes, 0)?;
             self.store.put(&compiled, &bytes)?;
             measure.objects.push(compiled);
+            let (size, symbols) = baseline.get_or_init(|| (compiled.size, Symbols::of(&bytes)));
+            let lost = symbols.lost_in(&Symbols::of(&bytes), size.saturating_sub(compiled.size));
+            measure.lost = measure.lost.or(lost);
             for (name, size) in sizes::of_functions(&bytes).unwrap_or_default() {
                 *measure.functions.entry(name).or_default() += size;
             }

@@ -1,6 +1,6 @@
 //! Hill climbing on the whole order and on each function's, with the time going where it pays.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use fastrand::Rng;
 use passdag::Result;
@@ -8,9 +8,11 @@ use rustc_hash::FxHashSet;
 
 use super::moves::{Level, Moves, Mutation};
 use super::order::{Body, Order};
+use super::start::{self, Inputs};
 use crate::flags::Flags;
 use crate::job::{Job, Measure, Outcome, fingerprint};
 use crate::lists::merge;
+use crate::previous::{INSTRUCTIONS, Previous};
 use crate::session::{Best, Session, Ticket};
 use crate::trim::adopt;
 
@@ -25,6 +27,9 @@ const OVERHEAD: f64 = 120.0;
 /// The functions' gains are compiled together after this many times the work of doing so.
 const ADOPTION_PERIOD: f64 = 25.0;
 
+/// A function that an earlier search has settled starts as if it had had this many tries.
+const SETTLED_TRIES: f64 = 2000.0;
+
 pub(super) struct Climb {
     /// It has been compiled whole, and has passed the test.
     pub order: Order,
@@ -35,7 +40,9 @@ pub(super) struct Climb {
     whole: Arm,
     rng: Rng,
     per_function: bool,
-    is_marked: bool,
+    pub inputs: Inputs,
+    /// The functions that are as an earlier search left them, if others have changed.
+    settled: BTreeSet<String>,
     /// Rises when the functions are no longer what their open jobs measure.
     epoch: u64,
     tried: FxHashSet<u64>,
@@ -80,8 +87,8 @@ struct Trial {
 
 enum Candidate {
     Whole {
-        order: Order,
-        parent: Order,
+        order: Box<Order>,
+        parent: Box<Order>,
     },
     Function {
         name: String,
@@ -92,9 +99,14 @@ enum Candidate {
 
 impl Climb {
     /// Tries candidates until the budget is spent.
-    pub(super) fn search(&mut self, session: &mut Session, start: &Best) -> Result<()> {
+    pub(super) fn search(
+        &mut self,
+        session: &mut Session,
+        start: &Best,
+        previous: Option<&Previous>,
+    ) -> Result<()> {
         self.per_function &= !session.scores();
-        self.open(session, start)?;
+        self.choose_whole_order(session, start, previous)?;
         let (mut open, mut is_spent) = (VecDeque::new(), false);
         loop {
             while !is_spent && open.len() < OPEN * session.width {
@@ -129,9 +141,9 @@ impl Climb {
         self.adopt(session)
     }
 
-    pub(super) fn new(flags: &Flags, moves: Moves, is_marked: bool) -> Self {
+    pub(super) fn new(flags: &Flags, moves: Moves, inputs: Inputs) -> Self {
         Self {
-            order: Order::default_oz(),
+            order: Order::default(),
             cost: f64::INFINITY,
             measure: Measure::default(),
             functions: BTreeMap::new(),
@@ -139,51 +151,61 @@ impl Climb {
             whole: Arm::default(),
             rng: Rng::with_seed(flags.seed),
             per_function: !flags.shared,
-            is_marked,
+            inputs,
+            settled: BTreeSet::new(),
             epoch: 0,
             tried: FxHashSet::default(),
             work_since_merge: 0.0,
         }
     }
 
-    /// Chooses among the known good orders.
-    fn open(&mut self, session: &mut Session, start: &Best) -> Result<()> {
-        let mut seeds = self.moves.seeds();
-        if session.scores() {
-            let named = |name: &str| Order {
-                head: vec![name.into()],
-                ..Order::default()
-            };
-            seeds.splice(0..0, ["default<O2>", "default<O3>"].map(named));
-        }
-        seeds.push(Order::default_oz());
-        if !self.is_marked {
-            let plain = if session.scores() {
-                seeds.clone()
-            } else {
-                Vec::new()
-            };
-            for order in &mut seeds {
-                order.head.insert(0, "function(mark<minsize>)".into());
+    /// Settles what concerns the whole module: its passes, the code generator's options, and inlining.
+    fn choose_whole_order(
+        &mut self,
+        session: &mut Session,
+        start: &Best,
+        previous: Option<&Previous>,
+    ) -> Result<()> {
+        let mut earlier = None;
+        if let Some(previous) = previous.filter(|previous| previous.order != start.order)
+            && let Ok(order) = Order::parse(&previous.order)
+            && (self.per_function || order.own.is_empty() && order.calls.is_empty())
+            && let Some((cost, measure)) = session.check(&order.job(), start.cost)?
+        {
+            let sizes = previous
+                .note(INSTRUCTIONS)
+                .and_then(|note| serde_json::from_str(note).ok());
+            let sizes: BTreeMap<String, u64> = sizes.unwrap_or_default();
+            let same = measure
+                .functions
+                .iter()
+                .filter(|&(name, size)| sizes.get(name) == Some(size));
+            self.settled = same.map(|(name, _)| name.clone()).collect();
+            // An order for other code is no better a start than the usual ones.
+            let is_for_this_code =
+                !self.settled.is_empty() || measure.functions.len() == 1 || sizes.is_empty();
+            if self.settled.len() == measure.functions.len() {
+                self.settled.clear();
             }
-            seeds.splice(0..0, plain);
+            earlier = is_for_this_code.then_some((order, cost, measure));
         }
-        let jobs = Vec::from_iter(seeds.iter().map(Order::job));
-        let measures = session.within(0.4, |session| session.measure_all(jobs))?;
-        let (mut chosen, mut lowest) = (None, f64::INFINITY);
-        for (order, measure) in seeds.into_iter().zip(measures) {
-            let Some(measure) = measure else { continue };
-            // What a heavy head has done, a function's own order cannot undo.
-            let is_heavy = self.per_function && order.walk.len() <= 1;
-            let handicap = if is_heavy { 1.02 } else { 1.0 };
-            if let Some(cost) = session.judge(&order.job(), &measure, lowest / handicap)? {
-                (chosen, lowest) = (Some((order, cost, measure)), cost * handicap);
-            }
+        let mut best = match earlier {
+            Some(earlier) => earlier,
+            None => start::best_seed(session, start, &self.inputs, &self.moves, self.per_function)?,
+        };
+        if self.settled.is_empty() {
+            best = session.phase(0.25, |session| {
+                start::with_additions(session, best, &self.moves)
+            })?;
+        } else {
+            self.whole.tries = SETTLED_TRIES;
         }
-        self.cost = start.cost;
-        if let Some((order, cost, measure)) = chosen {
-            self.take(order, cost, measure);
+        if self.per_function {
+            best = session.phase(0.3, |session| {
+                self.inputs.graph.tune(session, best, &self.settled)
+            })?;
         }
+        self.take(best.0, best.1, best.2);
         Ok(())
     }
 
@@ -200,11 +222,13 @@ impl Climb {
             let climber = self.functions.entry(name.clone()).or_insert_with(|| {
                 let with =
                     |step| Body::new([&present.steps[..], std::slice::from_ref(step)].concat());
-                let queue = self.moves.bodies().chain(self.moves.extra.iter().map(with));
-                Climber {
-                    queue: queue.collect(),
-                    ..Climber::default()
+                let own = self.moves.extra.function.iter().map(with);
+                let mut climber = Climber::default();
+                match self.settled.contains(name) {
+                    true => climber.arm.tries = SETTLED_TRIES,
+                    false => climber.queue = own.chain(self.moves.bodies()).collect(),
                 }
+                climber
             });
             climber
                 .queue
@@ -268,7 +292,10 @@ impl Climb {
         let parent = climber.best.clone();
         let body = climber.queue.pop_front().unwrap_or_else(|| {
             let best = parent.as_ref().expect("it waits for its first result");
-            let (mut steps, mut active) = (best.body.steps.clone(), Some(&best.active[..]));
+            let (mut steps, mut active) = (
+                best.body.steps.clone(),
+                Some(&best.active[..]).filter(|_| !best.body.joined),
+            );
             while mutations.is_empty() || self.rng.f64() < 0.25 {
                 mutations.push(self.moves.edit(
                     &mut steps,
@@ -294,30 +321,22 @@ impl Climb {
 
     fn edit_whole(&mut self, mutations: &mut Vec<Mutation>) -> (Job, Candidate) {
         let mut order = self.order.clone();
-        let inlined = self.measure.inlined.iter().chain(&self.order.kept);
-        let toggled = self
-            .rng
-            .choice(Vec::from_iter(inlined))
-            .filter(|_| self.per_function);
         let has_own = !self.functions.is_empty();
-        match (self.rng.u8(..10), toggled) {
-            (0..=2, Some(name)) => {
-                if !order.kept.remove(name) {
-                    order.kept.insert(name.clone());
-                }
-            }
-            (choice, _) => {
-                let (steps, level) = match choice {
-                    0..=5 if !has_own => (&mut order.body.steps, Level::Function),
-                    6 | 7 if !order.walk.is_empty() => (&mut order.walk, Level::Function),
-                    8 => (&mut order.tail, Level::Module),
-                    _ => (&mut order.head, Level::Module),
-                };
-                mutations.push(self.moves.edit(steps, None, level, &mut self.rng));
-            }
-        }
+        let (steps, level) = match self.rng.u8(..10) {
+            0..=4 if !has_own => (&mut order.body.steps, Level::Function),
+            5..=7 if !order.walk.is_empty() => (&mut order.walk, Level::Function),
+            8 => (&mut order.tail, Level::Module),
+            _ => (&mut order.head, Level::Module),
+        };
+        mutations.push(self.moves.edit(steps, None, level, &mut self.rng));
         let parent = self.order.clone();
-        (order.job(), Candidate::Whole { order, parent })
+        (
+            order.job(),
+            Candidate::Whole {
+                order: order.into(),
+                parent: parent.into(),
+            },
+        )
     }
 
     fn learn(&mut self, session: &mut Session, trial: Trial, outcome: Outcome) -> Result<()> {
@@ -325,7 +344,7 @@ impl Climb {
         let won = match trial.candidate {
             Candidate::Whole { order, parent } => {
                 self.whole.open -= 1;
-                self.learn_whole(session, order, &parent, outcome.measure())?
+                self.learn_whole(session, *order, &parent, outcome.measure())?
             }
             Candidate::Function { .. } if trial.epoch != self.epoch => return Ok(()),
             Candidate::Function { name, body, parent } => {
@@ -364,7 +383,6 @@ impl Climb {
                 both.tail = merge(&parent.tail, &displaced.tail, &both.tail);
                 both.body.steps =
                     merge(&parent.body.steps, &displaced.body.steps, &both.body.steps);
-                both.kept = &both.kept ^ &(&parent.kept ^ &displaced.kept);
                 both.own = displaced.own;
                 if let Some((cost, measure)) =
                     session.check_in_time(&both.job(), cost.next_down())?

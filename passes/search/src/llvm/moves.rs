@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use passdag::Element;
 
 use super::order::{Body, Order, Step};
 use crate::lists::{Tally, draw};
@@ -53,21 +54,44 @@ const KINDS: [(Kind, f64); 6] = [
     (Kind::Move, 1.5),
 ];
 
+/// The lists whose phrases are each one move. In the others, an untrusted step is left out alone.
+const MOVES: &[&str] = &["function", "module", "after-head", "before-tail", "codegen"];
+
+/// How the command line changes the moves. The steps are those of `--try`.
+#[derive(Default)]
+pub(super) struct Extra {
+    pub function: Vec<Step>,
+    pub module: Vec<Step>,
+    /// Options of the code generator.
+    pub options: Vec<Step>,
+    /// The names in all of these that are not trusted.
+    pub untrusted: Vec<String>,
+    /// The names that the compiler's flags rule out.
+    pub ruled_out: Vec<&'static str>,
+}
+
+/// An addition to the whole order, which is tried once before anything random.
+#[derive(Clone)]
+pub(super) enum Addition {
+    AfterHead(Vec<Step>),
+    BeforeTail(Vec<Step>),
+    Options(Vec<Step>),
+}
+
 pub(super) struct Moves {
     lists: BTreeMap<&'static str, Vec<Phrase>>,
     kinds: [[Tally; KINDS.len()]; 2],
     lowerings: Vec<Step>,
-    /// The user's own passes, which every function tries.
-    pub extra: Vec<Step>,
+    pub extra: Extra,
 }
 
 impl Moves {
-    pub(super) fn new(extra: Vec<String>) -> Self {
+    pub(super) fn new(extra: Extra) -> Self {
         let mut moves = Self {
             lists: BTreeMap::new(),
             kinds: Default::default(),
             lowerings: Vec::new(),
-            extra: extra.into_iter().map(Step::from).collect(),
+            extra,
         };
         let mut list = "";
         for line in DATA
@@ -77,20 +101,70 @@ impl Moves {
             match line.strip_prefix('[') {
                 Some(title) => list = title.trim_end_matches(']'),
                 None => {
-                    let phrase = moves.read(line);
-                    moves.lists.entry(list).or_default().push(phrase);
+                    let mut phrase = moves.read(line);
+                    let length = phrase.steps.len();
+                    let is_ruled_out = |step: &Step| {
+                        moves
+                            .extra
+                            .ruled_out
+                            .iter()
+                            .any(|name| step.starts_with(name))
+                    };
+                    phrase.steps.retain(|step| !is_ruled_out(step));
+                    phrase.steps.retain(|step| match list {
+                        "codegen" | "options" => {
+                            moves.forbidden(&format!("codegen<{step}>")).is_empty()
+                        }
+                        _ => moves.forbidden(step).is_empty(),
+                    });
+                    let phrases = moves.lists.entry(list).or_default();
+                    phrases.extend(
+                        (phrase.steps.len() == length || !MOVES.contains(&list)).then_some(phrase),
+                    );
                 }
             }
         }
-        for step in moves.extra.clone() {
-            let phrase = Phrase {
-                steps: vec![step],
+        let Extra {
+            function,
+            module,
+            options,
+            ..
+        } = &moves.extra;
+        for (list, steps) in [
+            ("function", function),
+            ("module", module),
+            ("after-head", module),
+            ("codegen", options),
+        ] {
+            let phrase = |step: &Step| Phrase {
+                steps: vec![step.clone()],
                 weight: 5.0,
                 tally: Tally::default(),
             };
-            moves.phrases(Level::Function).push(phrase);
+            moves
+                .lists
+                .entry(list)
+                .or_default()
+                .splice(..0, steps.iter().map(phrase));
         }
         moves
+    }
+
+    /// The names in this pipeline text that are neither trusted nor given with `--try`.
+    pub(super) fn forbidden(&self, text: &str) -> Vec<String> {
+        let mut names = passdag_orders::untrusted(&Element::parse(text).unwrap_or_default());
+        names.retain(|name| !self.extra.untrusted.contains(name));
+        names
+    }
+
+    pub(super) fn additions(&self) -> Vec<Addition> {
+        let list = |name| self.lists[name].iter().map(|phrase| phrase.steps.clone());
+        let mut all = Vec::from_iter(list("after-head").map(Addition::AfterHead));
+        // The user's own come first, and then the options, which gain most for their time.
+        let own = self.extra.module.len();
+        all.splice(own..own, list("codegen").map(Addition::Options));
+        all.extend(list("before-tail").map(Addition::BeforeTail));
+        all
     }
 
     fn read(&mut self, line: &str) -> Phrase {
@@ -141,12 +215,14 @@ impl Moves {
     }
 
     /// The whole orders to try first. The earlier ones leave more to a function's own order.
-    pub(super) fn seeds(&self) -> Vec<Order> {
+    /// `own` is LLVM's own pipeline for size.
+    pub(super) fn seeds(&self, own: &str) -> Vec<Order> {
         let light = |walk: &Phrase, body: Body| Order {
             head: self.all("head"),
             walk: walk.steps.clone(),
             body,
             tail: self.all("tail"),
+            options: self.all("options"),
             ..Order::default()
         };
         let (walks, bodies) = (&self.lists["walks"], Vec::from_iter(self.bodies()));
@@ -156,7 +232,9 @@ impl Moves {
             light(&walks[1], bodies[0].clone()),
             Order {
                 body: Body::new(self.all("after-oz")),
-                ..Order::default_oz()
+                tail: self.all("tail"),
+                options: self.all("options"),
+                ..Order::named(own)
             },
             light(&walks[2], bodies[0].clone()),
         ]
@@ -236,9 +314,37 @@ impl Moves {
 #[cfg(test)]
 mod tests {
     #[test]
+    fn smallest_has_only_trusted_passes() {
+        let moves = super::Moves::new(Default::default());
+        let order = include_str!("../../data/smallest.order");
+        assert_eq!(
+            moves.forbidden(&format!("{order}\nattributor")),
+            ["attributor"]
+        );
+    }
+
+    #[test]
     fn no_move_has_a_pass_whose_output_varies() {
         for line in super::DATA.lines().filter(|line| !line.starts_with('#')) {
             assert!(!line.contains("gvn-sink") && !line.contains("newgvn"));
         }
+    }
+
+    #[test]
+    fn an_untrusted_pass_is_drawn_only_with_try() {
+        let has_attributor = |untrusted: &[&str]| {
+            let untrusted = untrusted.iter().map(|name| name.to_string()).collect();
+            let moves = super::Moves::new(super::Extra {
+                untrusted,
+                ..Default::default()
+            });
+            let mut steps = moves
+                .lists
+                .values()
+                .flatten()
+                .flat_map(|phrase| &phrase.steps);
+            steps.any(|step| step.contains("attributor"))
+        };
+        assert!(!has_attributor(&[]) && has_attributor(&["attributor"]));
     }
 }

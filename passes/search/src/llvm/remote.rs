@@ -1,7 +1,6 @@
 //! The search's end of a long-lived worker process, and the messages that the two exchange.
 
 use std::io;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -11,12 +10,14 @@ use passdag::{Error, Result};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::build::{self, Build};
 use crate::job::{Compiled, Job, Outcome};
 use crate::journal::Journal;
+use crate::judge::ObjectStore;
 use crate::pool::Evaluator;
-use crate::process::cause;
+use crate::process::{cause, own_program};
 
-/// The variable that makes `search` a worker. Its value is the folder for objects.
+/// The variable that makes `search` a worker.
 pub(crate) const WORKER: &str = "PASSDAG_SEARCH_WORKER";
 
 /// What a worker says about a job.
@@ -34,33 +35,35 @@ pub(super) enum Report {
 /// What each IR compiles to. Whoever is finding out holds the inner lock, and the others wait.
 pub(super) type Objects = Mutex<FxHashMap<u64, Arc<Mutex<Option<Compiled>>>>>;
 
+/// The first message to a worker.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Assignment {
+    pub inputs: Vec<std::ffi::OsString>,
+    /// The order whose behaviour a candidate must keep.
+    pub baseline: String,
+    /// Whether the objects stand for a linked program.
+    pub is_link: bool,
+    /// Where to leave objects for the user's commands.
+    pub store: ObjectStore,
+}
+
 pub(super) struct Remote {
-    scratch: PathBuf,
-    objects: Arc<Objects>,
-    worker: Option<Worker>,
+    pub assignment: Assignment,
+    pub objects: Arc<Objects>,
+    /// The user's commands and the place for what they write, if only they give the real result.
+    pub builds: Option<(Vec<Build>, ObjectStore)>,
+    pub worker: Option<Worker>,
 }
 
 impl Remote {
-    pub(super) fn new(scratch: &Path, objects: &Arc<Objects>) -> Self {
-        Self {
-            scratch: scratch.into(),
-            objects: objects.clone(),
-            worker: None,
-        }
-    }
-
     /// The worker gets the search's own arguments, and so reads the inputs in the same way.
     fn spawn(&self) -> io::Result<Worker> {
-        // This name still leads to the program after an upgrade has replaced its file.
-        let program = match cfg!(target_os = "linux") {
-            true => "/proc/self/exe".into(),
-            false => std::env::current_exe()?,
-        };
-        let mut command = Command::new(program);
-        command
-            .args(std::env::args_os().skip(1))
-            .env(WORKER, &self.scratch);
-        Worker::spawn(command)
+        let mut command = Command::new(own_program()?);
+        command.args(std::env::args_os().skip(1)).env(WORKER, "1");
+        let mut worker = Worker::spawn(command)?;
+        // If it has died already, its first job finds that out.
+        worker.send(&self.assignment, &[]).ok();
+        Ok(worker)
     }
 
     fn exchange(&self, worker: &mut Worker, job: &Job, limit: Limit<'_>) -> Result<Report, Stop> {
@@ -85,6 +88,9 @@ impl Remote {
 
 impl Evaluator for Remote {
     fn evaluate(&mut self, job: &Job, limit: Limit<'_>) -> Result<Outcome> {
+        if let (Job::Replay { order }, Some((builds, store))) = (job, &self.builds) {
+            return build::measure(builds, order, store, limit);
+        }
         let mut worker = match self.worker.take() {
             Some(worker) => worker,
             None => (self.spawn()).map_err(|error| format!("cannot start a worker: {error}"))?,

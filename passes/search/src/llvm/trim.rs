@@ -8,6 +8,9 @@ use crate::job::Job;
 use crate::session::Session;
 use crate::trim::{self, Cut, remove, whole_costs};
 
+/// What runs on a function that is written after the search.
+const FOR_NEW_FUNCTIONS: &str = "function-simplification<Oz>";
+
 pub(super) fn trim(climb: &mut Climb, session: &mut Session) -> Result<()> {
     session.within(0.55, |session| functions(climb, session))?;
     climb.adopt(session)?;
@@ -18,7 +21,7 @@ pub(super) fn trim(climb: &mut Climb, session: &mut Session) -> Result<()> {
         .keys()
         .all(|name| order.own.contains_key(name))
     {
-        order.body = Body::default();
+        order.body = Body::new(vec![FOR_NEW_FUNCTIONS.into()]);
         consider(climb, session, order)?;
     }
     module(climb, session)?;
@@ -110,13 +113,20 @@ fn rewrite(
 
 fn module(climb: &mut Climb, session: &mut Session) -> Result<()> {
     let order = climb.order.clone();
-    let kept = Vec::from_iter(order.kept.iter().cloned());
+    let calls = Vec::from_iter(order.calls.clone());
+    // Where functions have their own orders, the shared one must also suit those yet to be written.
+    let body_length = if climb.functions.is_empty() {
+        order.body.steps.len()
+    } else {
+        0
+    };
     let lengths = [
         order.tail.len(),
         order.head.len(),
         order.walk.len(),
-        kept.len(),
-        order.body.steps.len(),
+        body_length,
+        order.options.len(),
+        calls.len(),
     ];
     let first = |list: usize| lengths[..list].iter().sum::<usize>();
     let without = |removed: &[usize]| {
@@ -124,8 +134,12 @@ fn module(climb: &mut Climb, session: &mut Session) -> Result<()> {
         cut.tail = remove(&order.tail, first(0), removed);
         cut.head = remove(&order.head, first(1), removed);
         cut.walk = remove(&order.walk, first(2), removed);
-        cut.kept = remove(&kept, first(3), removed).into_iter().collect();
-        cut.body.steps = remove(&order.body.steps, first(4), removed);
+        cut.body.steps.splice(
+            ..body_length,
+            remove(&order.body.steps[..body_length], first(3), removed),
+        );
+        cut.options = remove(&order.options, first(4), removed);
+        cut.calls = remove(&calls, first(5), removed).into_iter().collect();
         if !cut.head.iter().any(|step| **step == *INLINER) {
             cut.walk.clear();
         }

@@ -2,36 +2,46 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use passdag::driver::{Driver, Options};
 use passdag::workers::Channel;
 use passdag::{Manager, Message, Result};
-use passdag_llvm::sys::core;
 use passdag_llvm::{Format, Function, Module, Target};
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::xxh3_64;
 
+use super::effects::Effects;
+use super::ir::Value;
 use super::order::DROP;
-use super::remote::Report;
+use super::remote::{Assignment, Report};
 use crate::job::{Compiled, FunctionJob, Job, Measure, Outcome, fingerprint};
-use crate::judge::ObjectStore;
+use crate::sizes;
 
 /// How many bytes of saved modules a worker keeps.
 const SAVED_BYTES: usize = 256 << 20;
 
 /// Answers the jobs that come on standard input, which is a socket, until that closes.
-pub(crate) fn serve(
-    driver: &Driver,
-    options: &Options,
-    inputs: &[PathBuf],
-    store: &ObjectStore,
-) -> Result<()> {
+pub(crate) fn serve(driver: &Driver, options: &Options) -> Result<()> {
+    let mut channel = Channel::from_stdin()?;
+    let (
+        Assignment {
+            inputs,
+            baseline,
+            is_link,
+            store,
+        },
+        _,
+    ) = channel.receive()?;
     let mut worker = Worker {
-        open: &|input| driver.open(&inputs[input], options),
+        open: &|input| driver.open(inputs[input].as_ref(), options),
         inputs: inputs.len(),
-        channel: Channel::from_stdin()?,
+        baseline,
+        effects: Vec::new(),
+        is_link,
+        sizes: FxHashMap::default(),
+        channel,
         saved: Saved::default(),
         live: None,
         objects: Vec::new(),
@@ -40,7 +50,7 @@ pub(crate) fn serve(
         let outcome = worker.evaluate(&job);
         let mut objects = std::mem::take(&mut worker.objects).into_iter();
         let stored = match job {
-            Job::Function(_) => Ok(()),
+            Job::Function(_) | Job::Sizes { .. } => Ok(()),
             _ => objects.try_for_each(|(compiled, bytes)| store.put(&compiled, &bytes)),
         };
         worker.send(&match stored {
@@ -54,6 +64,12 @@ pub(crate) fn serve(
 struct Worker<'a> {
     open: &'a dyn Fn(usize) -> Result<Manager>,
     inputs: usize,
+    baseline: String,
+    /// What each input does after the baseline, once a job has asked.
+    effects: Vec<Effects>,
+    is_link: bool,
+    /// The bytes of code that a function's bitcode and some passes have led to.
+    sizes: FxHashMap<u64, u64>,
     channel: Channel,
     saved: Saved,
     /// The inputs after the prefix that functions were last taken from.
@@ -83,6 +99,9 @@ impl Worker<'_> {
                     measure.objects.push(object);
                 }
                 Job::Whole { prefix, rest } => self.whole(input, prefix, rest, &mut measure)?,
+                Job::Sizes { prefix, functions } => {
+                    self.sizes(input, prefix, functions, &mut measure)?
+                }
                 Job::Function(job) => {
                     // Inputs may each have a function of this name, and then only all tell.
                     if !self.function(input, job, &mut measure)? {
@@ -104,18 +123,62 @@ impl Worker<'_> {
         rest: &str,
         measure: &mut Measure,
     ) -> Result<()> {
-        let (source, after) = (self.source(input)?, self.after(input, prefix)?);
-        let mut manager = after.restore()?;
-        manager.run(rest)?;
+        let after = self.after(input, prefix)?;
+        // Candidates that differ only in the code generator's options share all their passes.
+        let (passes, options) = rest.split_at(rest.rfind("\ncodegen<").unwrap_or(rest.len()));
+        let key = fingerprint(&(input, prefix, passes, "whole"));
+        let mut manager = match self.saved.get(key) {
+            Some(snapshot) => snapshot.restore()?,
+            None => {
+                let mut manager = after.restore()?;
+                manager.run(passes)?;
+                self.saved.put(key, Snapshot::of(&manager)?);
+                manager
+            }
+        };
+        manager.run(options)?;
         measure.objects.push(self.compile(&mut manager)?);
         for (name, instructions) in &after.functions {
             *measure.functions.entry(name.clone()).or_default() += instructions;
         }
-        let gone = source
-            .functions
-            .keys()
-            .filter(|name| !after.functions.contains_key(*name));
-        measure.inlined.extend(gone.cloned());
+        while self.effects.len() <= input {
+            let baseline = self.after(self.effects.len(), &self.baseline.clone())?;
+            self.effects.push(Effects::of(&baseline.module()?));
+        }
+        let lost = || self.effects[input].lost_in(&Effects::of(module(&manager)));
+        measure.lost = measure.lost.take().or_else(lost);
+        Ok(())
+    }
+
+    fn sizes(
+        &mut self,
+        input: usize,
+        prefix: &str,
+        functions: &[(String, String)],
+        measure: &mut Measure,
+    ) -> Result<()> {
+        // No other job has this prefix, so its module is not worth saving.
+        let mut whole = self.source(input)?.restore()?;
+        whole.run(prefix)?;
+        let wanted = FxHashMap::from_iter(functions.iter().map(|(name, passes)| (&**name, passes)));
+        for function in module(&whole).functions() {
+            let Some(passes) = wanted.get(&*function.name()) else {
+                continue;
+            };
+            let alone = Snapshot::of_function(function, module(&whole));
+            let key = fingerprint(&(xxh3_64(&alone.bitcode), passes));
+            if !self.sizes.contains_key(&key) {
+                self.emit(&mut alone.restore()?, passes, 0)?;
+                // The constants that it reads are in the object too, but no flip changes them.
+                let code = self
+                    .objects
+                    .pop()
+                    .and_then(|(_, object)| sizes::of_functions(&object));
+                self.sizes
+                    .insert(key, code.iter().flatten().map(|(_, size)| size).sum());
+            }
+            *measure.functions.entry(function.name().into()).or_default() += self.sizes[&key];
+        }
         Ok(())
     }
 
@@ -157,7 +220,7 @@ impl Worker<'_> {
             }
         }
         // It shrinks the tables that `simplifycfg` makes, and ends most orders.
-        manager.run("rel-lookup-table-converter")?;
+        manager.run(format!("rel-lookup-table-converter\n{}", job.options))?;
         measure.objects.push(self.compile(&mut manager)?);
         measure.active.extend(active);
         let size = instructions(&module(&manager).functions()[0]);
@@ -193,12 +256,7 @@ impl Worker<'_> {
             .functions()
             .iter()
             .find(|each| each.name() == job.name);
-        Ok(function.map(|function| Snapshot {
-            bitcode: function.extract(),
-            target: module.target().clone(),
-            functions: BTreeMap::new(),
-            active: Vec::new(),
-        }))
+        Ok(function.map(|function| Snapshot::of_function(function, module)))
     }
 
     /// The input as the front end leaves it.
@@ -242,7 +300,10 @@ impl Worker<'_> {
             }
         });
         manager.run(format!("{passes}write-object"))?;
-        let compiled = Compiled::of(&emitted.borrow(), ir)?;
+        let mut compiled = Compiled::of(&emitted.borrow(), ir)?;
+        if self.is_link {
+            compiled.size = sizes::when_linked(&emitted.borrow(), compiled.size);
+        }
         self.objects.push((compiled, emitted.take()));
         Ok(compiled)
     }
@@ -274,6 +335,15 @@ impl Snapshot {
         })
     }
 
+    fn of_function(function: &Function, module: &Module) -> Self {
+        Self {
+            bitcode: function.extract(),
+            target: module.target().clone(),
+            functions: BTreeMap::new(),
+            active: Vec::new(),
+        }
+    }
+
     fn module(&self) -> Result<Module> {
         Ok(Module::restore(&self.bitcode, "candidate", &self.target)?)
     }
@@ -290,20 +360,7 @@ fn module(manager: &Manager) -> &Module {
 }
 
 fn instructions(function: &Function) -> u64 {
-    let mut count = 0;
-    // SAFETY: the function is alive, and so is all that it holds.
-    unsafe {
-        let mut block = core::LLVMGetFirstBasicBlock(function.raw());
-        while !block.is_null() {
-            let mut instruction = core::LLVMGetFirstInstruction(block);
-            while !instruction.is_null() {
-                count += 1;
-                instruction = core::LLVMGetNextInstruction(instruction);
-            }
-            block = core::LLVMGetNextBasicBlock(block);
-        }
-    }
-    count
+    Value::of(function).instructions().len() as u64
 }
 
 /// Snapshots in two generations. When the young one is full, what only the old one holds goes.

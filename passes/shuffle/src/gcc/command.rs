@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use passdag::Result;
@@ -15,8 +15,11 @@ use super::{Compiler, lists};
 #[command(name = "gcc", args_override_self = true)]
 pub(crate) struct Flags {
     /// The order, from `shuffle --gcc`, `search` or --print-order
-    #[arg(long, value_name = "ORDER", required_unless_present = "print")]
+    #[arg(long, value_name = "ORDER", required_unless_present_any = ["print", "orders"])]
     order: Option<PathBuf>,
+    /// A folder from `search --project`, which holds the order of each source file
+    #[arg(long, value_name = "FOLDER", conflicts_with = "order")]
+    orders: Option<PathBuf>,
     /// Apply an order even if it is illegal; gcc may crash, or compile wrongly
     #[arg(long)]
     unchecked: bool,
@@ -51,13 +54,36 @@ pub(crate) fn main(options: &Options) -> Result<ExitCode> {
     if flags.print_passes {
         return print(&pass_log(&compiler));
     }
-    let Some(path) = flags.order.filter(|_| !flags.print_order) else {
+    if flags.print_order {
         return print(&compiler.default_order().to_string());
+    }
+    let path = match &flags.orders {
+        Some(folder) => order_in(folder, &flags.arguments)?,
+        None => flags.order,
     };
-    let order = compiler.read(&path, !flags.unchecked)?;
+    let order = match path {
+        Some(path) => {
+            // A command that only links has other flags, and no use for the order.
+            if passdag_orders::sources(&flags.arguments).next().is_some() {
+                passdag_orders::warn(&path, &passdag_orders::Flags::new(&flags.arguments));
+            }
+            compiler.read(&path, !flags.unchecked)?
+        }
+        None => compiler.default_order(),
+    };
     // gcc takes this process's place, so its status and its signals are the caller's to see.
     let error = compiler.command(&order).args(flags.arguments).exec();
     Err(format!("cannot run `{}`: {error}", flags.cc.display()).into())
+}
+
+/// The order in `folder` of the one source file among `arguments`.
+fn order_in(folder: &Path, arguments: &[OsString]) -> Result<Option<PathBuf>> {
+    let mut orders = passdag_orders::orders_for(folder, arguments)?;
+    if !orders.is_empty() && passdag_orders::sources(arguments).count() > 1 {
+        eprintln!("warning: --orders has no effect on a command with several source files");
+        return Ok(None);
+    }
+    Ok(orders.pop())
 }
 
 /// A row for each instance, indented under its parent.

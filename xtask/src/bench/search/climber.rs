@@ -9,8 +9,9 @@ use fastrand::Rng;
 
 use parking_lot::Mutex;
 
-use super::{Bench, Compiler, size_after};
+use super::{Bench, Compiler};
 use crate::programs::Program;
+use crate::whole_programs::size_after;
 use crate::{Result, shell};
 
 /// Passes that are known for small code, and that `default<Oz>` lacks.

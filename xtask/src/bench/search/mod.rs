@@ -1,9 +1,11 @@
-//! `passdag search` beside `clang -Oz`, `gcc -Os` and a hill climber that spawns the tools.
+//! `passdag search` and `-p smallest` beside `clang -Oz`, `gcc -Os` and a hill climber.
 //!
-//! `--time=SECONDS`, `--programs=A,B`, `--compiler=llvm|gcc`, `--jobs=N` and `--no-climber` choose
-//! less than the whole, which takes 40 minutes.
+//! `--part=whole|smallest|files`, `--time=SECONDS`, `--programs=A,B`, `--compiler=llvm|gcc`,
+//! `--jobs=N` and `--no-climber` choose less than the whole, which takes an hour. `--program=PATH`
+//! takes that `passdag` in place of a new release build.
 
 mod climber;
+mod whole;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,11 +14,19 @@ use std::time::Duration;
 use super::Row;
 use crate::compare::linked::link_and_run;
 use crate::programs::{self, Program};
+use crate::whole_programs::size_after;
 use crate::{Result, shell};
 
 /// Whether this benchmark reads the argument `word`.
 pub(super) fn is_option(word: &str) -> bool {
-    let valued = ["--time=", "--programs=", "--compiler=", "--jobs="];
+    let valued = [
+        "--time=",
+        "--programs=",
+        "--compiler=",
+        "--jobs=",
+        "--part=",
+        "--program=",
+    ];
     word == "--no-climber" || valued.iter().any(|name| word.starts_with(name))
 }
 
@@ -42,9 +52,51 @@ impl Compiler {
     }
 }
 
+fn option(name: &str) -> Option<String> {
+    std::env::args().find_map(|word| Some(word.strip_prefix(name)?.to_owned()))
+}
+
 pub(super) fn run() -> Result<Vec<Row>> {
-    let option =
-        |name: &str| std::env::args().find_map(|word| Some(word.strip_prefix(name)?.to_owned()));
+    let part = option("--part=");
+    let is_wanted = |name: &str| part.as_ref().is_none_or(|part| part == name);
+    if !["whole", "smallest", "files"].into_iter().any(is_wanted) {
+        return Err("--part is whole, smallest or files".into());
+    }
+    let passdag = option("--program=").map_or_else(shell::release_program, |path| {
+        Ok(std::path::absolute(path)?)
+    })?;
+    let (time, jobs) = (
+        option("--time="),
+        option("--jobs=").map_or(Ok(2), |text| text.parse())?,
+    );
+    let bench = |name: &str, seconds: f64| -> Result<Bench> {
+        Ok(Bench {
+            passdag: passdag.clone(),
+            folder: shell::scratch(&format!("bench-search/{name}"))?,
+            time: Duration::try_from_secs_f64(
+                time.as_ref().map_or(Ok(seconds), |text| text.parse())?,
+            )?,
+            jobs,
+        })
+    };
+    let mut rows = Vec::new();
+    if is_wanted("smallest") {
+        rows.extend(whole::smallest(&bench("smallest", 0.0)?)?);
+    }
+    if is_wanted("whole") {
+        rows.extend(whole::searched(
+            &bench("whole", 240.0)?,
+            option("--programs="),
+        )?);
+    }
+    if is_wanted("files") {
+        rows.extend(files(&bench("files", 60.0)?)?);
+    }
+    Ok(rows)
+}
+
+/// The ten smaller programs, each as one object.
+fn files(bench: &Bench) -> Result<Vec<Row>> {
     let chosen = match option("--programs=") {
         Some(names) => names.split(',').map(find).collect::<Result<_>>()?,
         None => programs::SMALL.to_vec(),
@@ -54,14 +106,6 @@ pub(super) fn run() -> Result<Vec<Row>> {
         Some("llvm") => &[Compiler::Llvm],
         Some("gcc") => &[Compiler::Gcc],
         Some(other) => return Err(format!("--compiler is llvm or gcc, not `{other}`").into()),
-    };
-    let bench = Bench {
-        time: Duration::try_from_secs_f64(
-            option("--time=").map_or(Ok(60.0), |text| text.parse())?,
-        )?,
-        jobs: option("--jobs=").map_or(Ok(2), |text| text.parse())?,
-        passdag: shell::release_program()?,
-        folder: shell::scratch("bench-search")?,
     };
     programs::prepare()?;
 
@@ -81,7 +125,7 @@ pub(super) fn run() -> Result<Vec<Row>> {
             };
             standard.push(row("default", bench.default_size(compiler, program)?));
             if option("--no-climber").is_none() {
-                climbed.push(row("climber", climber::climb(&bench, compiler, program)?));
+                climbed.push(row("climber", climber::climb(bench, compiler, program)?));
             }
         }
         for (peer, each) in [("default", standard), ("climber", climbed)] {
@@ -177,15 +221,4 @@ impl Bench {
             .arg(source);
         size_after(&mut command, &self.folder.join("default.o"))
     }
-}
-
-/// Has `command` write `object`, and gives its text plus data, as `size` counts them.
-fn size_after(command: &mut Command, object: &Path) -> Result<u64> {
-    shell::output(command.arg("-o").arg(object))?;
-    let table = shell::output(Command::new("size").arg(object))?;
-    let figures = table.lines().last().unwrap_or_default().split_whitespace();
-    Ok(figures
-        .take(2)
-        .map(str::parse::<u64>)
-        .sum::<std::result::Result<_, _>>()?)
 }

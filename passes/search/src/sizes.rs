@@ -11,7 +11,7 @@ use object::{
 type Place = (usize, u64);
 
 /// Each function's code, with its cold part, its unwind entry and its jump tables.
-pub(super) fn of_functions(bytes: &[u8]) -> Option<Vec<(String, u64)>> {
+pub(crate) fn of_functions(bytes: &[u8]) -> Option<Vec<(String, u64)>> {
     let file = File::parse(bytes).ok()?;
     // Of several names for one function, the first is the one compiled.
     let mut functions = BTreeMap::<Place, _>::new();
@@ -51,6 +51,20 @@ pub(super) fn of_functions(bytes: &[u8]) -> Option<Vec<(String, u64)>> {
         }
     }
     Some(functions.into_values().collect())
+}
+
+/// What an object of `size` bytes adds to a program, once the linker has indexed its unwind entries.
+pub(crate) fn when_linked(bytes: &[u8], size: u64) -> u64 {
+    let Ok(file) = File::parse(bytes) else {
+        return size;
+    };
+    (file.sections()).fold(size, |size, section| match section.name().unwrap_or("") {
+        // Each entry has a relocation, and gets two words in `.eh_frame_hdr`.
+        ".eh_frame" => size + 8 * section.relocations().count() as u64,
+        // The linker merges the equal entries of ARM's index, and nearly all are equal.
+        name if name.starts_with(".ARM.exidx") => size - section.size(),
+        _ => size,
+    })
 }
 
 /// The places whose address code takes. On x86-64 a displacement counts from its own end.

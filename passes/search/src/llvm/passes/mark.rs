@@ -5,7 +5,8 @@
 
 use passdag::{Context, Deps, Params, Result, Transform, register};
 use passdag_llvm::Function;
-use passdag_llvm::sys::{LLVMAttributeFunctionIndex, core};
+
+use crate::llvm::ir::Value;
 
 struct Mark {
     minsize: bool,
@@ -30,24 +31,15 @@ impl Transform for Mark {
     }
 
     fn run(&self, function: &mut Function, cx: &mut Context) -> Result<bool> {
-        let mut wanted = Vec::new();
+        let (mut wanted, function) = (Vec::new(), Value::of(function));
         if self.minsize && !is_for_size(function) {
             wanted.extend(["minsize", "optsize"]);
         }
-        if self.noinline && !has(function, "alwaysinline") && !has(function, "noinline") {
+        if self.noinline && !function.has("alwaysinline") && !function.has("noinline") {
             wanted.push("noinline");
         }
         for name in &wanted {
-            // SAFETY: the function is alive, and these attributes take no value.
-            unsafe {
-                let context = core::LLVMGetValueContext(function.raw());
-                let attribute = core::LLVMCreateEnumAttribute(context, kind(name), 0);
-                core::LLVMAddAttributeAtIndex(
-                    function.raw(),
-                    LLVMAttributeFunctionIndex,
-                    attribute,
-                );
-            }
+            function.add(name);
             cx.changed_interface();
         }
         Ok(!wanted.is_empty())
@@ -55,21 +47,8 @@ impl Transform for Mark {
 }
 
 /// Whether `mark<minsize>` would leave it alone.
-pub(super) fn is_for_size(function: &Function) -> bool {
+pub(in crate::llvm) fn is_for_size(function: Value<'_>) -> bool {
     ["minsize", "optnone", "optdebug"]
         .iter()
-        .any(|name| has(function, name))
-}
-
-fn has(function: &Function, name: &str) -> bool {
-    // SAFETY: the function is alive.
-    let found = unsafe {
-        core::LLVMGetEnumAttributeAtIndex(function.raw(), LLVMAttributeFunctionIndex, kind(name))
-    };
-    !found.is_null()
-}
-
-fn kind(name: &str) -> u32 {
-    // SAFETY: the name is that many bytes long.
-    unsafe { core::LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
+        .any(|name| function.has(name))
 }
