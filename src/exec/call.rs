@@ -114,7 +114,7 @@ impl<'a> Interpreter<'a> {
             |cx: &mut Context| unsafe { node.def.pass.analyze(unit, cx.of_unit(unit), &mut heap) };
         if let (Err(error), _) = self.enter(Some(node), &[], state, above, code) {
             self.store.give_back(heap);
-            state.end_reading(node, false);
+
             return Err(self.events.fail(node, error, unit));
         }
         heap.last_used = self.env.epoch;
@@ -154,7 +154,7 @@ impl<'a> Interpreter<'a> {
         };
         let (reported, mut effects) =
             self.enter(Some(node), &step.bodies, at.state, at.above, code);
-        at.state.end_reading(node, true);
+        at.state.end_reading(node);
 
         let detected = reported.and_then(|mut reported| {
             if let Some(effects) = &effects {

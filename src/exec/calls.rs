@@ -7,6 +7,16 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// Stands for the vertex of a unit that has none yet.
+pub(super) const NO_VERTEX: u32 = u32::MAX;
+/// A large graph is ordered in blocks of this many vertices, each on levels above the one before.
+/// What a walk works on at one time then fits the processor's cache.
+const BLOCK: usize = 1024;
+
+/// Most units have few callees and callers.
+pub(super) type Vertices = SmallVec<[u32; 4]>;
 
 #[derive(Default)]
 pub(super) struct CallGraph {
@@ -16,8 +26,8 @@ pub(super) struct CallGraph {
     cycles: FxHashMap<u32, Vec<u32>>,
     /// The vertices whose new edges the levels and cycles do not reflect yet.
     unordered: Vec<u32>,
-    /// Whether a level may be higher than it has to be, and so depends on the graph's history.
-    has_slack: bool,
+    /// Whether the levels may be other ones than those of a graph that is ordered afresh.
+    has_history: bool,
 }
 
 #[derive(Default)]
@@ -28,8 +38,8 @@ pub(super) struct Vertex {
     /// The unit's revision when its callees were listed.
     pub(super) revision: Option<u64>,
     /// Sorted.
-    pub(super) callees: Box<[u32]>,
-    pub(super) callers: Vec<u32>,
+    pub(super) callees: Vertices,
+    pub(super) callers: Vertices,
     pub(super) level: u32,
     /// The leader of its cycle, if it is in one.
     pub(super) cycle: Option<u32>,
@@ -82,16 +92,16 @@ impl CallGraph {
 
     /// Replaces the edges that leave `caller`, and gives the callees that it gained and lost.
     /// [`reorder`](Self::reorder) must follow.
-    pub(super) fn set_callees(&mut self, caller: u32, mut callees: Vec<u32>) -> [Vec<u32>; 2] {
+    pub(super) fn set_callees(&mut self, caller: u32, mut callees: Vertices) -> [Vertices; 2] {
         callees.sort_unstable();
         callees.dedup();
         let old = std::mem::take(&mut self[caller].callees);
         let only_in = |these: &[u32], those: &[u32]| {
             let is_new = |vertex: &&u32| those.binary_search(vertex).is_err();
-            these.iter().filter(is_new).copied().collect::<Vec<_>>()
+            these.iter().filter(is_new).copied().collect::<Vertices>()
         };
         let (gained, lost) = (only_in(&callees, &old), only_in(&old, &callees));
-        self[caller].callees = callees.into();
+        self[caller].callees = callees;
         (gained.iter()).for_each(|&callee| self[callee].callers.push(caller));
         for &callee in &lost {
             let callers = &mut self[callee].callers;
@@ -104,7 +114,7 @@ impl CallGraph {
         if climbs || may_split {
             self.unordered.push(caller);
         }
-        self.has_slack |= !lost.is_empty();
+        self.has_history |= !(lost.is_empty() && gained.is_empty());
         [gained, lost]
     }
 
@@ -123,7 +133,7 @@ impl CallGraph {
         );
         roots.extend(old.iter().flatten());
         roots.iter().for_each(|&root| self[root].cycle = None);
-        let raised = self.search(&roots, floor);
+        let raised = self.search(&roots, floor, usize::MAX);
         self.raise_callers(raised);
         let is_whole = |members: &Vec<u32>| {
             let leader = self[members[0]].cycle;
@@ -135,18 +145,27 @@ impl CallGraph {
         .collect()
     }
 
-    /// Makes each level as low as it can be, as it is in a graph that was built in one go.
-    pub(super) fn tighten(&mut self) {
-        if std::mem::take(&mut self.has_slack) {
+    /// Orders the whole graph afresh, from these vertices in turn.
+    pub(super) fn order_afresh(&mut self, roots: impl Iterator<Item = u32>) {
+        if std::mem::take(&mut self.has_history) {
+            self.unordered = Vec::new();
             self.vertices.iter_mut().for_each(|vertex| vertex.level = 0);
-            self.search(&Vec::from_iter(0..self.vertices.len() as u32), 0);
+            self.search(&Vec::from_iter(roots), 0, BLOCK);
         }
+    }
+
+    /// Notes that the units have moved, which changes the order that a fresh graph would have.
+    pub(super) fn shuffle(&mut self) {
+        self.has_history = true;
     }
 
     /// Tarjan's algorithm (1972), over what `roots` reach without going below `floor`. It settles
     /// the cycles and levels that it meets, and gives the vertices whose level rose.
-    fn search(&mut self, roots: &[u32], floor: u32) -> Vec<u32> {
-        let (mut found, mut open, mut raised) = (Vec::new(), Vec::new(), Vec::new());
+    fn search(&mut self, roots: &[u32], floor: u32, block: usize) -> Vec<u32> {
+        // The lowest level of this block, the highest so far, and how many vertices the block has.
+        let (mut base, mut top, mut size) = (0, 0, 0);
+        let (mut found, mut open, mut raised) =
+            (Vec::with_capacity(roots.len()), Vec::new(), Vec::new());
         // Each frame has a vertex, its next edge, its low link and its place in `open`.
         let mut frames: Vec<(u32, usize, u32, usize)> = Vec::new();
         for &root in roots {
@@ -173,7 +192,11 @@ impl CallGraph {
                     let (vertex, low, start) = (*vertex, *low, *start);
                     frames.pop();
                     if low == self[vertex].number {
-                        self.close(&open[start..], &mut raised);
+                        top = top.max(self.close(&open[start..], base, &mut raised));
+                        size += open.len() - start;
+                        if size >= block {
+                            (base, size) = (top + 1, 0);
+                        }
                         open.truncate(start);
                     } else if let Some((.., outer, _)) = frames.last_mut() {
                         *outer = low.min(*outer);
@@ -185,9 +208,9 @@ impl CallGraph {
         raised
     }
 
-    /// Records a component, all of whose callees outside it are settled.
-    fn close(&mut self, members: &[u32], raised: &mut Vec<u32>) {
-        let (leader, mut least, mut is_cycle) = (members[0], 0, false);
+    /// Records a component, all of whose callees outside it are settled, and gives its level.
+    fn close(&mut self, members: &[u32], base: u32, raised: &mut Vec<u32>) -> u32 {
+        let (leader, mut least, mut is_cycle) = (members[0], base, false);
         for &callee in members.iter().flat_map(|&member| &self[member].callees) {
             match self[callee].number {
                 0 | DONE => least = least.max(self[callee].level + 1),
@@ -196,7 +219,7 @@ impl CallGraph {
         }
         // No level falls, so that a walk which is under way keeps its order.
         let level = (members.iter()).fold(least, |level, &member| level.max(self[member].level));
-        self.has_slack |= level > least;
+
         for &member in members {
             let vertex = &mut self[member];
             raised.extend((std::mem::replace(&mut vertex.level, level) < level).then_some(member));
@@ -208,6 +231,7 @@ impl CallGraph {
         if is_cycle {
             self.cycles.insert(leader, members.to_vec());
         }
+        level
     }
 
     fn raise_callers(&mut self, raised: Vec<u32>) {
@@ -262,7 +286,7 @@ mod tests {
                 }
                 graph.reorder();
                 let is_tight = rng.u8(..4) == 0;
-                is_tight.then(|| graph.tighten());
+                is_tight.then(|| graph.order_afresh(0..size));
                 check(&graph, is_tight);
             }
         }

@@ -16,9 +16,9 @@ use std::sync::Arc;
 use bumpalo::Bump;
 use rustc_hash::FxHashSet;
 
+use super::calls::NO_VERTEX;
 use super::changes::{Changes, Preserved, Touched};
 use super::listeners::Record;
-use super::record::NO_VERTEX;
 use super::state::Ancestor;
 use super::{Cursor, Interpreter, LazyCause, UnitState};
 use crate::graph::{KindId, Node, Place, Read};
@@ -52,7 +52,7 @@ pub struct Context {
 pub(super) struct Effects {
     pub(super) touched: Touched,
     /// The touched children whose results have not been dropped since.
-    outdated: RefCell<FxHashSet<u64>>,
+    outdated: RefCell<FxHashSet<(TypeId, u64)>>,
     pub(super) preserved: Vec<String>,
     pub(super) interface: bool,
     /// The children that it has walked bodies on, and what those changed.
@@ -171,7 +171,7 @@ impl Context {
     pub fn touched<C: Unit>(&mut self, child: &C) {
         let (effects, id) = (self.effects_mut(), child.id());
         effects.touched.get_or_insert_default().insert(id);
-        effects.outdated.get_mut().insert(id);
+        effects.outdated.get_mut().insert((TypeId::of::<C>(), id));
     }
 
     /// Says that this transform changed no child, other than those [named](Self::touched).
@@ -207,7 +207,10 @@ impl Context {
             )?;
         let effects = self.effects();
         let (above, blamed) = (self.above, effects.blamed(node));
-        effects.outdated.borrow_mut().remove(&child.id());
+        effects
+            .outdated
+            .borrow_mut()
+            .remove(&(TypeId::of::<C>(), child.id()));
         let (result, changes) = self.with(|interpreter, state| {
             let (parent, children) = state.split(kind, above);
             let state = children.entry(kind, child);
@@ -378,7 +381,7 @@ impl Context {
     fn heap(&self, read: &Read) -> Option<&Heap> {
         let above = self.above;
         if read.place == Place::Above {
-            self.note(read, NO_VERTEX);
+            self.note(read, None);
         }
         let heap = self.with(|interpreter, state| {
             let node = &interpreter.env.graph[read.node];
@@ -432,7 +435,10 @@ impl Context {
         }
         if let Some(effects) = self.effects.get()
             && is_child
-            && effects.outdated.borrow_mut().remove(&id)
+            && effects
+                .outdated
+                .borrow_mut()
+                .remove(&(TypeId::of::<U>(), id))
         {
             // `touched` took `&mut self`, so no result of this child is still borrowed.
             let change = Preserved::new(asker, Change::AsDeclared, &effects.preserved);

@@ -20,7 +20,9 @@ impl<'a> Interpreter<'a> {
         above: Option<&Ancestor<'_>>,
     ) -> Result<()> {
         if !state.results.valid.contains(node.slot) {
-            self.supply_needs(node, unit, state, above)?;
+            if node.reads.iter().any(|read| !read.edge.is_sibling()) {
+                self.supply_needs(node, unit, state, above)?;
+            }
             self.read_needs(node, state);
             self.analyze(node, cause, unit, state, above)?;
         }
@@ -29,12 +31,21 @@ impl<'a> Interpreter<'a> {
 
     /// Computes again each `wanted` result whose inputs have changed while its readers were kept.
     /// If it differs from the one that they read, they are dropped after all.
+    #[inline]
     pub(super) fn verify_suspects(
         &mut self,
         wanted: impl Fn(&Node) -> bool,
         at: &mut Cursor<'_>,
     ) -> Result<()> {
-        self.verify(&wanted, at.unit.get(), at.state, at.above)
+        match at
+            .state
+            .record
+            .as_ref()
+            .and_then(|record| record.in_doubt().next())
+        {
+            Some(_) => self.verify(&wanted, at.unit.get(), at.state, at.above),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn verify(

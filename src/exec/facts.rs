@@ -6,6 +6,7 @@
 
 use super::calls::CallGraph;
 use super::siblings::Mark;
+use super::turns::turn;
 use crate::graph::NodeId;
 use crate::heap::Heap;
 use crate::pipeline::Order;
@@ -72,14 +73,6 @@ impl Relations {
         let is_mate = own.cycle.is_some() && own.cycle == other.cycle;
         let is_behind = |(order, level)| turn(order, other.level) < turn(order, level);
         other.position.is_some() && (is_mate || self.frontier.is_none_or(is_behind))
-    }
-}
-
-/// A number that rises as a walk in this order goes through the levels.
-pub(super) fn turn(order: Order, level: u32) -> u32 {
-    match order {
-        Order::TopDown => !level,
-        _ => level,
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::calls::NO_VERTEX;
 use super::changes::{Changes, Preserved, Touched};
-use super::record::NO_VERTEX;
 use super::{Cursor, Events, LazyCause, Store, UnitState};
 use crate::bits::Mask;
 use crate::graph::{Graph, KindId, Node};

@@ -65,7 +65,7 @@ impl<'a> Interpreter<'a> {
             step.pass.lower(at.unit.get_mut(), cx)
         };
         let mut lowered = self.enter(Some(node), &[], at.state, at.above, code).0;
-        at.state.end_reading(node, true);
+        at.state.end_reading(node);
         if fingerprint.is_some_and(|old| old != at.unit.get().unit_fingerprint()) {
             let claim = "it claims to keep its source, but it changed it";
             lowered = lowered.and(Err(Error::of(crate::ErrorKind::FalseClaim, claim)));
@@ -185,12 +185,9 @@ impl<'a> Interpreter<'a> {
             above: Some(&source),
         };
         let outer_interface = self.changes.interface;
-        let (result, changes) = self.tracking(|this| match graph[walk.kind].is_recursive() {
-            true => this.visit(walk, &mut inner),
-            false => {
-                this.verify_suspects(|node| walk.reaches.contains(node.id.index()), &mut inner)?;
-                this.run_body(&walk.body, &mut inner)
-            }
+        let (result, changes) = self.tracking(|this| {
+            this.verify_suspects(|node| walk.reaches.contains(node.id.index()), &mut inner)?;
+            this.run_body(&walk.body, &mut inner)
         });
         self.changes.interface = outer_interface;
         if let Some(change) = changes.list(graph).first() {

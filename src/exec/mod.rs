@@ -8,7 +8,7 @@
 //! | [`Store`] | `store`, `retain` | Keeps and frees results. |
 //! | change tracking | `changes`, `detect`, `invalidate`, `sync`, `outdate` | Finds what changed, and what that invalidates. |
 //! | [`Interpreter`] | `interpret`, `forms`, `call`, `demand`, `lowered`, `edit` | Decides which passes run, and calls them. |
-//! | its walks | `walk`, `threads`, `ordered`, `settle`, `recursion` | Takes nested units through passes. |
+//! | its walks | `walk`, `threads`, `ordered`, `turns`, `settle`, `recursion` | Takes nested units through passes. |
 //!
 //! `state`, `record` and `siblings` hold what they know of the units, and `calls` and `facts` what
 //! ties siblings together. A running pass reaches all this through its [`Context`].
@@ -43,6 +43,7 @@ mod state;
 mod store;
 mod sync;
 mod threads;
+mod turns;
 mod walk;
 
 use std::sync::Arc;

@@ -1,11 +1,9 @@
 //! Keeps the call graph of some siblings in step with them, and walks along it.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
-use super::facts::{Entry, turn};
-use super::record::NO_VERTEX;
-use super::settle::{Agenda, Bound, next_turn};
+use super::calls::NO_VERTEX;
+use super::facts::Entry;
+use super::settle::{Agenda, Bound};
+use super::turns::{Turns, turn};
 use super::walk::Family;
 use super::{Interpreter, LazyCause, UnitState};
 use crate::pipeline::Order;
@@ -36,10 +34,8 @@ impl<'a> Interpreter<'a> {
         let order = walk.order;
         let goes_along = matches!(agendas, [only] if only.order() == order);
         let list = family.list();
-        let entries = positions
-            .iter()
-            .map(|&at| Reverse((turn(order, list.level(at)), at)));
-        let mut queue = BinaryHeap::from_iter(entries);
+        let mut queue = Turns::default();
+        (positions.into_iter()).for_each(|at| queue.push(turn(order, list.level(at)), at));
         // For each unit, how often it has been visited, and whether it is queued.
         let mut visits = match walk.results {
             Some(_) => Vec::new(),
@@ -47,8 +43,7 @@ impl<'a> Interpreter<'a> {
         };
         loop {
             let list = &*family.list();
-            let Some((now, level)) = next_turn(&mut queue, None, |at| turn(order, list.level(at)))
-            else {
+            let Some((now, level)) = queue.pop(None, |at| turn(order, list.level(at))) else {
                 return Ok(());
             };
             let bound = goes_along.then_some(Bound {
@@ -89,7 +84,7 @@ impl<'a> Interpreter<'a> {
             for at in again {
                 let (count, is_queued) = &mut visits[at as usize];
                 if *count <= MAX_REVISITS && !std::mem::replace(is_queued, true) {
-                    queue.push(Reverse((turn(order, list.level(at)), at)));
+                    queue.push(turn(order, list.level(at)), at);
                 }
             }
         }
@@ -126,9 +121,10 @@ impl<'a> Interpreter<'a> {
                 calls[state.vertex].position = Some(position);
             }
             gone.retain(|&vertex| calls[vertex].position.is_none());
+            calls.shuffle();
         }
         for &vertex in &gone {
-            let [_, lost] = calls.set_callees(vertex, Vec::new());
+            let [_, lost] = calls.set_callees(vertex, Default::default());
             calls[vertex].revision = None;
             stale.extend(
                 lost.into_iter()
@@ -143,12 +139,11 @@ impl<'a> Interpreter<'a> {
         }
 
         let (mut new, touched) = (NewCalls::default(), states.since(relations.listed.0));
-        let added = touched
-            .iter()
-            .filter(|&&at| states[at as usize].vertex == NO_VERTEX);
-        for at in added.copied().collect::<Vec<_>>() {
-            let state = states.at_mut(at);
+        let mut added = touched.clone();
+        added.retain(|&at| states[at as usize].vertex == NO_VERTEX);
+        for (&at, state) in added.iter().zip(states.pick(&added)) {
             state.vertex = calls.intern(state.id);
+            calls.shuffle();
             calls[state.vertex].position = Some(at);
             let edit = state.edit(epoch);
             stale.extend(
@@ -174,24 +169,29 @@ impl<'a> Interpreter<'a> {
             if is_first {
                 continue;
             }
-            let mut read = state.record.iter().flat_map(|record| record.readings());
-            let strays = read.any(|read| {
-                read.vertex != NO_VERTEX
-                    && calls[vertex].callees.binary_search(&read.vertex).is_err()
-            });
-            if strays || !gained.is_empty() {
+            let (edit, has_strayed) = (
+                state.edit(epoch),
+                state.record.as_ref().is_some_and(|it| it.has_strayed()),
+            );
+            if has_strayed || !(gained.is_empty() && lost.is_empty()) {
+                (states.at_mut(at).record.iter_mut()).for_each(|record| record.relist());
+            }
+            if has_strayed || !gained.is_empty() {
                 stale.push((vertex, Edge::Callees, None));
             }
             stale.extend(
                 gained
                     .iter()
                     .chain(&lost)
-                    .map(|&callee| (callee, Edge::Callers, state.edit(epoch))),
+                    .map(|&callee| (callee, Edge::Callers, edit.clone())),
             );
             new.edges
                 .extend(gained.into_iter().map(|callee| (vertex, callee)));
         }
-        new.split = calls.reorder();
+        match is_first {
+            true => calls.order_afresh(states.iter().map(|state| state.vertex)),
+            false => new.split = calls.reorder(),
+        }
         relations.listed = (states.mark(), states.layout);
 
         for table in &mut relations.tables {

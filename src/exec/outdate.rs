@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::facts::{Entry, Relations};
-use super::record::{NO_VERTEX, Stamp};
+use super::record::{Reading, Stamp};
 use super::siblings::Siblings;
 use super::{Invalidator, LazyCause, UnitState};
 use crate::bits::{Bits, Mask};
@@ -81,8 +81,10 @@ impl<'a> Invalidator<'_, 'a> {
             self.give_up(state, node, LazyCause::Input(node.name(), &name));
         }
         let record = state.record();
-        record.end(node, true);
-        let stamp = fingerprint.filter(|_| node.is_read).map(Stamp::Current);
+        record.end(node);
+        let stamp = fingerprint
+            .filter(|_| node.inputs.has_stamp)
+            .map(Stamp::Current);
         record.set_stamp(node.id, stamp);
     }
 
@@ -106,7 +108,17 @@ impl<'a> Invalidator<'_, 'a> {
             }
             list.unsettle(graph, source);
             for child in list.states.all_mut() {
-                let reads = |reader: &&Node| child.may_depend(graph, reader, source.id, NO_VERTEX);
+                let (source, callee) = (source.id, None);
+                let reads = |&reader: &&Node| {
+                    child.may_depend(
+                        graph,
+                        Reading {
+                            reader,
+                            source,
+                            callee,
+                        },
+                    )
+                };
                 let seeds = readers.iter().copied().filter(reads).collect();
                 self.outdate(child, list.relations.as_deref(), seeds, why);
             }
@@ -172,14 +184,21 @@ impl<'a> Invalidator<'_, 'a> {
             let others = others.iter().filter(|&&other| !is_settled(other));
             let mut positions = Vec::from_iter(others.filter_map(|&other| calls[other].position));
             positions.sort_unstable();
-            // A pass that reads its callers reads them all.
-            let read = if edge == Edge::Callees {
-                vertex
-            } else {
-                NO_VERTEX
-            };
             for position in positions {
-                if states[position as usize].may_depend(graph, reader, source.id, read) {
+                let state = &states[position as usize];
+                let callees = &calls[state.vertex].callees;
+                let callee = callees
+                    .binary_search(&vertex)
+                    .ok()
+                    .filter(|_| edge == Edge::Callees);
+                if state.may_depend(
+                    graph,
+                    Reading {
+                        reader,
+                        source: source.id,
+                        callee,
+                    },
+                ) {
                     self.outdate(states.at_mut(position), Some(relations), vec![reader], why);
                 }
             }

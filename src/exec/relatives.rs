@@ -2,8 +2,9 @@
 
 use std::ptr::NonNull;
 
+use super::calls::NO_VERTEX;
 use super::context::key;
-use super::record::{NO_VERTEX, Reading};
+use super::record::Reading;
 use super::{Context, UnitState};
 use crate::graph::{Place, Read};
 use crate::heap::Heap;
@@ -156,24 +157,34 @@ impl Context {
     fn callee_heap(&self, read: &Read, id: UnitId) -> Result<Option<&Heap>> {
         let (relations, own, revision) = self.place_in_calls()?;
         let calls = &relations.calls;
-        let vertex = calls.find(id.0);
-        let is_listed =
-            vertex.is_some_and(|vertex| calls[own].callees.binary_search(&vertex).is_ok());
-        // A unit that has changed since its callees were listed may call others by now.
-        if !is_listed && calls[own].revision == Some(revision) {
-            match self.node.is_some_and(|node| node.is_analysis()) {
-                true => return Err(unlisted()),
-                false => self.effects().read_unlisted.set(true),
+        let (callees, is_it) = (&calls[own].callees, |&callee: &u32| {
+            calls[callee].id == id.0
+        });
+        let place = match callees.spilled() {
+            true => calls
+                .find(id.0)
+                .and_then(|vertex| callees.binary_search(&vertex).ok()),
+            false => callees.iter().position(is_it),
+        };
+        match place {
+            Some(_) => self.note(read, place),
+            // A unit that has changed since its callees were listed may call others by now.
+            None if calls[own].revision != Some(revision) => {
+                self.with(|_, state| state.record().stray())
             }
+            None if self.node.is_some_and(|node| node.is_analysis()) => return Err(unlisted()),
+            None => self.effects().read_unlisted.set(true),
         }
-        self.note(read, vertex.unwrap_or(NO_VERTEX));
+        let vertex = place
+            .map(|place| callees[place])
+            .or_else(|| calls.find(id.0));
         let vertex = vertex.filter(|&vertex| relations.is_ready(own, vertex));
         Ok(vertex.and_then(|vertex| relations.fact(read.node, vertex)))
     }
 
     fn caller_heaps(&self, read: &Read) -> Result<Vec<&Heap>> {
         let (relations, own, _) = self.place_in_calls()?;
-        self.note(read, NO_VERTEX);
+        self.note(read, None);
         let mut callers = relations.calls[own].callers.clone();
         callers.sort_unstable_by_key(|&caller| relations.calls[caller].position);
         let facts = callers
@@ -194,13 +205,13 @@ impl Context {
         Ok((relations, vertex, revision))
     }
 
-    /// Records that this pass has read along `read`, from the sibling at `vertex` or from above.
-    pub(super) fn note(&self, read: &Read, vertex: u32) {
-        if let Some(node) = self.node {
+    /// Records that this pass has read along `read`. See [`Reading::callee`].
+    pub(super) fn note(&self, read: &Read, callee: Option<usize>) {
+        if let Some(reader) = self.node {
             let reading = Reading {
-                vertex,
+                reader,
                 source: read.node,
-                reader: node.slot as u32,
+                callee,
             };
             self.with(|_, state| state.record().note(reading));
         }

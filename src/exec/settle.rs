@@ -3,13 +3,13 @@
 //! Only facts that are missing or out of date are computed. One that comes out as it was disturbs
 //! nothing; one that differs puts its readers on the agenda, at a later level.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
-use super::facts::{Relations, turn};
+use super::facts::Relations;
 use super::siblings::{Mark, Siblings};
+use super::turns::{Turns, turn};
 use super::walk::Family;
 use super::{Cursor, Interpreter, LazyCause, UnitState};
 use crate::graph::Node;
@@ -17,15 +17,14 @@ use crate::pipeline::Order;
 use crate::plan::Walk;
 use crate::{Cause, Edge, EventKind, Result};
 
-/// Fewer facts than this on one level are not worth waking other threads for.
-const PARALLEL_FACTS: usize = 64;
+/// Less work than this is not worth waking other threads for.
+const WORTH_THREADS: Duration = Duration::from_micros(500);
 
 /// The units whose facts of one group may be out of date.
 pub(super) struct Agenda<'a> {
     order: Order,
     facts: &'a [(&'a Node, Cause)],
-    /// Each has its turn and its position.
-    queue: BinaryHeap<Reverse<(u32, u32)>>,
+    queue: Turns,
     /// How far the log of the siblings has been read for each fact, until it is read for all.
     marks: Vec<Mark>,
     /// The positions of the only units whose facts are wanted, unless all are.
@@ -53,7 +52,7 @@ impl<'a> Interpreter<'a> {
         let agenda = |(order, facts): &'a (Order, Vec<(&'a Node, Cause)>)| Agenda {
             order: *order,
             facts,
-            queue: BinaryHeap::new(),
+            queue: Turns::default(),
             marks: facts.iter().map(|(fact, _)| mark(fact)).collect(),
             cone: None,
         };
@@ -91,7 +90,7 @@ impl<'a> Interpreter<'a> {
                 }
             }
             if bound.is_some_and(|bound| bound.turn == turn && !bound.inclusive) {
-                put_off.extend(alone.drain(..).map(|position| Reverse((turn, position))));
+                put_off.extend(alone.drain(..).map(|position| (turn, position)));
             }
             for (index, (fact, cause)) in agenda.facts.iter().enumerate() {
                 let scratch = match index + 1 == agenda.facts.len() {
@@ -111,7 +110,7 @@ impl<'a> Interpreter<'a> {
                 }
             }
         }
-        agenda.queue.extend(put_off);
+        (put_off.into_iter()).for_each(|(turn, position)| agenda.queue.push(turn, position));
         if bound.is_none() && agenda.cone.is_none() {
             let (revision, list) = (family.parent.revision, family.list());
             let (mark, relations) = (list.states.mark(), list.relations_mut());
@@ -149,8 +148,13 @@ impl<'a> Interpreter<'a> {
             this.free_scratch(scratch, fact, at.state);
             Ok(())
         };
-        let threads = due.len() >= PARALLEL_FACTS && !walk.is_serial;
-        self.each_of(family, Some(&due), threads, &compute)?;
+        // Many facts take next to no time, so the first of a level shows whether threads would pay.
+        if let Some((first, rest)) = due.split_first() {
+            let start = Instant::now();
+            self.each_of(family, Some(&[*first]), false, &compute)?;
+            let threads = !walk.is_serial && start.elapsed() * rest.len() as u32 >= WORTH_THREADS;
+            self.each_of(family, Some(rest), threads, &compute)?;
+        }
         let list = family.list();
         for position in due {
             let vertex = list.states[position as usize].vertex;
@@ -201,26 +205,22 @@ impl Agenda<'_> {
 
     fn add(&mut self, list: &Siblings, positions: impl Iterator<Item = u32>) {
         let relations = list.relations();
-        let entries = positions.filter_map(|position| {
+        for position in positions {
             let state = &list.states[position as usize];
             let is_wanted = self
                 .cone
                 .as_ref()
                 .is_none_or(|cone| cone.contains(&position));
-            let is_due = is_wanted
+            if is_wanted
                 && self
                     .facts
                     .iter()
-                    .any(|(fact, _)| is_due(relations, state, fact));
-            is_due.then(|| {
-                Reverse((
-                    turn(self.order, relations.calls[state.vertex].level),
-                    position,
-                ))
-            })
-        });
-        let entries = Vec::from_iter(entries);
-        self.queue.extend(entries);
+                    .any(|(fact, _)| is_due(relations, state, fact))
+            {
+                self.queue
+                    .push(turn(self.order, list.level(position)), position);
+            }
+        }
     }
 
     /// The next level within `bound` that has units with a fact due, and their positions in order.
@@ -230,33 +230,8 @@ impl Agenda<'_> {
         }
         self.marks.truncate(1);
         self.marks[0] = list.states.mark();
-        next_turn(&mut self.queue, bound.map(|bound| bound.turn), |at| {
+        self.queue.pop(bound.map(|bound| bound.turn), |at| {
             turn(self.order, list.level(at))
         })
     }
-}
-
-/// Takes the positions with the earliest turn, unless that is after `last`. A unit's turn may have
-/// changed since it was queued, and `turn_of` gives the current one.
-pub(super) fn next_turn(
-    queue: &mut BinaryHeap<Reverse<(u32, u32)>>,
-    mut last: Option<u32>,
-    turn_of: impl Fn(u32) -> u32,
-) -> Option<(u32, Vec<u32>)> {
-    let mut positions = Vec::new();
-    while let Some(&Reverse((queued, position))) = queue
-        .peek()
-        .filter(|next| last.is_none_or(|last| next.0.0 <= last))
-    {
-        queue.pop();
-        match turn_of(position) {
-            turn if turn <= queued => {
-                positions.push(position);
-                last = Some(queued);
-            }
-            turn => queue.push(Reverse((turn, position))),
-        }
-    }
-    positions.dedup();
-    Some((last?, positions)).filter(|(_, positions)| !positions.is_empty())
 }

@@ -4,9 +4,11 @@
 //! can later look at just the units that were touched since, however many there are in all.
 
 use std::cell::Cell;
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 use super::UnitState;
 use super::facts::Relations;
@@ -30,9 +32,9 @@ pub(crate) struct Siblings {
 pub(crate) struct States {
     states: Vec<UnitState>,
     /// From identity to position; built when first wanted.
-    ids: FxHashMap<u64, u32>,
-    /// The same from name, with `None` for a name that several have.
-    names: FxHashMap<Arc<str>, Option<u32>>,
+    ids: HashTable<u32>,
+    /// The same from name, which several may have.
+    names: HashTable<u32>,
     /// The positions of the states that were lent out, one by one, in this generation.
     log: Vec<u32>,
     /// Rises when all states are lent out, and the log starts afresh.
@@ -131,7 +133,7 @@ impl States {
 
     fn note(&mut self, positions: &[u32]) {
         // Past this length, looking at all states costs less than the log has cost already.
-        if self.log.len() > 4 * self.states.len() + 64 {
+        if self.log.len() > 2 * self.states.len() + 64 {
             self.all_mut();
         }
         self.log.extend(positions);
@@ -145,35 +147,23 @@ impl States {
     }
 
     pub(super) fn find(&mut self, id: u64) -> Option<u32> {
-        if self.ids.is_empty() {
-            let ids = self.states.iter().map(|state| state.id);
-            self.ids.extend(ids.zip(0..));
-        }
-        self.ids.get(&id).copied()
+        let states = &self.states;
+        index(&mut self.ids, states, |state| &state.id);
+        self.ids
+            .find(FxBuildHasher.hash_one(id), |&at| {
+                states[at as usize].id == id
+            })
+            .copied()
     }
 
-    /// The positions of the units called `name`.
+    /// The positions, in order, of the units called `name`.
     pub(crate) fn named(&mut self, name: &str) -> Vec<u32> {
-        if self.names.is_empty() {
-            (0..self.len() as u32).for_each(|position| self.index_name(position));
-        }
-        match self.names.get(name) {
-            None => Vec::new(),
-            Some(Some(position)) => vec![*position],
-            Some(None) => {
-                let has_name = |&position: &u32| *self[position as usize].name == *name;
-                (0..self.len() as u32).filter(has_name).collect()
-            }
-        }
-    }
-
-    fn index_name(&mut self, position: u32) {
-        let entry = self
-            .names
-            .entry(self.states[position as usize].name.clone());
-        entry
-            .and_modify(|known| *known = None)
-            .or_insert(Some(position));
+        let states = &self.states;
+        index(&mut self.names, states, |state| &*state.name);
+        let found = self.names.iter_hash(FxBuildHasher.hash_one(name)).copied();
+        let mut positions = Vec::from_iter(found.filter(|&at| *states[at as usize].name == *name));
+        positions.sort_unstable();
+        positions
     }
 
     pub(super) fn rename(&mut self, position: u32, name: Arc<str>) {
@@ -181,16 +171,20 @@ impl States {
         self.names.clear();
     }
 
+    /// Makes room for this many more, with none to spare if they are the first.
+    pub(super) fn reserve(&mut self, more: usize) {
+        self.states.reserve(more);
+        if more > 1 {
+            self.ids.reserve(more, |&at| {
+                FxBuildHasher.hash_one(self.states[at as usize].id)
+            });
+        }
+    }
+
     /// Appends `state`, and gives its position.
     pub(super) fn push(&mut self, state: UnitState) -> u32 {
         let position = self.states.len() as u32;
-        if !self.ids.is_empty() {
-            self.ids.insert(state.id, position);
-        }
         self.states.push(state);
-        if !self.names.is_empty() {
-            self.index_name(position);
-        }
         self.note(&[position]);
         position
     }
@@ -201,5 +195,18 @@ impl States {
         (self.ids, self.names) = Default::default();
         self.layout += 1;
         std::mem::replace(&mut self.states, states)
+    }
+}
+
+/// Adds to `table` the positions of those `states` that it lacks, which are the last.
+fn index<K: Hash + ?Sized>(
+    table: &mut HashTable<u32>,
+    states: &[UnitState],
+    key: fn(&UnitState) -> &K,
+) {
+    let hash = |&position: &u32| FxBuildHasher.hash_one(key(&states[position as usize]));
+    table.reserve(states.len() - table.len(), hash);
+    for position in table.len() as u32..states.len() as u32 {
+        table.insert_unique(hash(&position), position, hash);
     }
 }

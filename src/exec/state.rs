@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::calls::NO_VERTEX;
 use super::facts::Relations;
 use super::lowered::Lowered;
-use super::record::{NO_VERTEX, Record, Stamp};
+use super::record::{Reading, Record, Stamp};
 use super::siblings::{Siblings, States};
 use crate::bits::Bits;
 use crate::graph::{Graph, KindId, Node, NodeId, Route};
@@ -230,8 +231,12 @@ impl UnitState {
     }
 
     /// Whether the result of `node`, for this unit or one in it, waits on a result of this unit.
+    #[inline]
     pub(super) fn doubts(&self, node: &Node) -> bool {
-        self.in_doubt().any(|(source, stamp)| {
+        let Some(record) = &self.record else {
+            return false;
+        };
+        record.in_doubt().any(|(source, stamp)| {
             let concerns = matches!(stamp, Stamp::Suspect(_)) || self.kind != node.kind;
             concerns && (node.inputs.sources.contains(source.index()) || source == node.id)
         })
@@ -318,11 +323,6 @@ impl UnitState {
         self.record.as_ref()?.stamp(node)
     }
 
-    /// The results of this unit whose readers wait to learn whether they have changed.
-    pub(super) fn in_doubt(&self) -> impl Iterator<Item = (NodeId, Stamp)> {
-        self.record.iter().flat_map(|record| record.in_doubt())
-    }
-
     /// The edit to which the work on this unit in `epoch` is owed, if any.
     pub(super) fn edit(&self, epoch: u64) -> Option<Arc<str>> {
         self.record.as_ref()?.edit(epoch, false)
@@ -337,24 +337,18 @@ impl UnitState {
         }
     }
 
-    /// See [`Record::end`].
+    /// The pass `node` has ended well.
     #[inline(always)]
-    pub(super) fn end_reading(&mut self, node: &Node, is_exact: bool) {
+    pub(super) fn end_reading(&mut self, node: &Node) {
         if node.inputs.is_tracked {
-            self.record().end(node, is_exact);
+            self.record().end(node);
         }
     }
 
-    /// Whether what `reader` made of this unit, or of one in it, can depend on `source` of `vertex`.
-    pub(super) fn may_depend(
-        &self,
-        graph: &Graph,
-        reader: &Node,
-        source: NodeId,
-        vertex: u32,
-    ) -> bool {
-        let has_children = self.children.iter().next().is_some();
-        let by_record = |record: &Record| record.may_depend(reader, source, vertex, self.revision);
+    /// Whether what a pass made of this unit, or of one in it, can depend on this reading.
+    pub(super) fn may_depend(&self, graph: &Graph, reading: Reading<'_>) -> bool {
+        let (has_children, reader) = (self.children.iter().next().is_some(), reading.reader);
+        let by_record = |record: &Record| record.may_depend(reading, self.revision);
         has_children && (reader.kind != self.kind || graph[self.kind].is_recursive())
             || reader.kind == self.kind && self.record.as_deref().is_some_and(by_record)
     }
@@ -490,16 +484,14 @@ impl Results {
 
     /// Takes the heap in `slot` to publish it. The slot stays valid.
     pub(super) fn detach(&mut self, slot: usize) -> Option<Box<Heap>> {
-        let heap = self.heaps.get_mut(slot)?.take();
-        self.shrink();
-        heap
+        self.heaps.get_mut(slot)?.take()
     }
 
     /// Frees the table of heaps if it is empty. It is as long as the number of passes, which adds
     /// up over many units.
     #[inline]
     pub(super) fn shrink(&mut self) {
-        if self.stored.iter().all(|slot| self.heap(slot).is_none()) {
+        if self.stored.is_empty() || self.heaps.iter().all(Option::is_none) {
             self.heaps = Vec::new();
         }
     }

@@ -83,7 +83,8 @@ impl Invalidator<'_, '_> {
             }
             same += 1;
         }
-        if same == states.len() && same > 0 {
+        if same == states.len() {
+            states.reserve(length - same);
             for position in same..length {
                 with(units, position, |unit| match states.find(unit.unit_id()) {
                     Some(_) => Err(duplicate_identity(unit)),

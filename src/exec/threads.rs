@@ -15,6 +15,8 @@ use crate::{Result, Stats};
 
 /// How many children the threads take before their buffered events are delivered.
 const BATCH: usize = 2048;
+/// Into how many stretches a batch is cut.
+const STRETCHES: usize = 256;
 
 type Work<'w, 'a> = &'w (dyn Fn(&mut Interpreter<'a>, &mut Cursor<'_>) -> Result<()> + Sync);
 
@@ -83,38 +85,45 @@ impl<'a> Interpreter<'a> {
             let thread = rayon::current_thread_index().map_or(0, |index| index + 1);
             Self::helper(env, config.on_thread(thread), pooling, scopes)
         };
-        let children = units.par_iter_mut().zip(states).enumerate();
-        let visits = children.map_init(helper, |helper, (index, (unit, state))| {
-            // The children before a failure still run, so the error is that of a serial run.
-            if index > first_failure.load(Ordering::Relaxed) {
-                return None;
-            }
+        // Threads take short stretches of neighbours, since reporting on each child would cost more
+        // than a cheap analysis does.
+        let length = units.len().div_ceil(STRETCHES);
+        let children = (units
+            .par_chunks_mut(length)
+            .zip(states.par_chunks_mut(length)))
+        .enumerate();
+        let stretches = children.map_init(helper, |helper, (index, (units, states))| {
             helper.store.usage = start;
-            let result = work(helper, &mut Cursor::child(&mut **unit, state, parent));
+            // The children before a failure still run, so the error is that of a serial run.
+            let is_wanted = |_: &_| index < first_failure.load(Ordering::Relaxed);
+            let mut children = units.iter_mut().zip(states).take_while(is_wanted);
+            let result = children.try_for_each(|(unit, state)| {
+                work(helper, &mut Cursor::child(&mut **unit, state, parent))
+            });
             if result.is_err() {
                 first_failure.fetch_min(index, Ordering::Relaxed);
             }
-            Some(Visit {
+            Stretch {
                 result,
                 counts: std::mem::take(&mut helper.counts),
                 usage: helper.store.usage,
                 records: std::mem::take(&mut helper.events.buffer),
                 changes: std::mem::take(&mut helper.changes),
-            })
+            }
         });
-        let visits: Vec<Option<Visit>> = match env.threads {
-            Threads::Pool(pool) => pool.install(|| visits.collect()),
-            _ => visits.collect(),
+        let stretches: Vec<Stretch> = match env.threads {
+            Threads::Pool(pool) => pool.install(|| stretches.collect()),
+            _ => stretches.collect(),
         };
 
         let mut result = Ok(());
-        for visit in visits.into_iter().flatten() {
-            self.counts.add(&visit.counts);
-            self.store.usage.absorb(&start, &visit.usage);
-            self.changes.merge(&visit.changes);
+        for stretch in stretches {
+            self.counts.add(&stretch.counts);
+            self.store.usage.absorb(&start, &stretch.usage);
+            self.changes.merge(&stretch.changes);
             if result.is_ok() {
-                (visit.records.into_iter()).for_each(|record| self.events.deliver(record));
-                result = visit.result;
+                (stretch.records.into_iter()).for_each(|record| self.events.deliver(record));
+                result = stretch.result;
             }
         }
         if let Some(progress) = config.progress {
@@ -124,8 +133,8 @@ impl<'a> Interpreter<'a> {
     }
 }
 
-/// What another thread did with one child.
-struct Visit {
+/// What another thread did with some children.
+struct Stretch {
     result: Result<()>,
     counts: Stats,
     usage: Usage,

@@ -144,7 +144,11 @@ impl<'a> Interpreter<'a> {
         if is_ordered {
             let list = family.list();
             if due.is_none() {
-                list.relations_mut().calls.tighten();
+                let Siblings {
+                    states, relations, ..
+                } = list;
+                let calls = &mut relations.as_mut().expect("the calls are listed").calls;
+                calls.order_afresh(states.iter().map(|state| state.vertex));
             }
             let positions = due.clone().unwrap_or_else(|| list.states.positions());
             self.visit_in_order(walk, positions, &mut agendas, &mut family)?;
@@ -218,9 +222,7 @@ impl<'a> Interpreter<'a> {
         if !walk.filter.admits(&at.state.name) {
             return self.skip(&walk.body, at);
         }
-        if at.state.record.is_some() {
-            self.verify_suspects(|node| walk.reaches.contains(node.id.index()), at)?;
-        }
+        self.verify_suspects(|node| walk.reaches.contains(node.id.index()), at)?;
         self.run_body(&walk.body, at)?;
         at.state.results.shrink();
         self.notify(Notice::Visited, at)

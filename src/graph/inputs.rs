@@ -17,6 +17,8 @@ pub(crate) struct Inputs {
     pub(crate) is_tracked: bool,
     /// Whether it is tracked, or a pass over nested units reads it.
     pub(crate) is_watched: bool,
+    /// Whether its readers wait on a fingerprint that is kept in its unit's record.
+    pub(crate) has_stamp: bool,
     /// Whether it is a *fact*: an analysis whose result for one unit is read by that unit's siblings.
     pub(crate) is_fact: bool,
     /// The watched passes that it reaches.
@@ -97,7 +99,9 @@ impl Graph {
         inputs.facts.sort_unstable();
         inputs.facts.dedup();
         let is_above = |(_, reader): (Edge, &Node)| self.is_below(node.kind, reader.kind);
-        inputs.is_watched = inputs.is_tracked || self.readers(node).any(is_above);
+        let is_above = self.readers(node).any(is_above);
+        inputs.is_watched = inputs.is_tracked || is_above;
+        inputs.has_stamp = is_above || node.is_read && !inputs.is_fact;
         inputs
     }
 

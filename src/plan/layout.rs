@@ -62,7 +62,7 @@ impl<'g> Planner<'g> {
     /// If the root holds units of its own kind, how many of the first `items` run on those too.
     fn also_on_nested_roots(&self, items: &[&Item]) -> usize {
         let graph = self.graph;
-        if self.depth() > 0 || self.policy.root_only || !graph[self.kind()].is_recursive() {
+        if self.depth() > self.base || self.policy.root_only || !graph[self.kind()].is_recursive() {
             return 0;
         }
         let goes_down = |item: &&&Item| {
@@ -72,7 +72,7 @@ impl<'g> Planner<'g> {
                 node.flags.root_only || node.def.role == Role::Lowering && node.kind == self.kind()
             };
             let chooses = matches!(item, Item::Each { level, filter, .. }
-                if **level == *self.level(0) && !filter.is_empty());
+                if **level == *self.level(self.base) && !filter.is_empty());
             let fits = nodes.iter().all(|&node| self.depth_of(node).is_some());
             fits && !chooses && !graph.reachable(nodes).iter().any(stays)
         };
@@ -122,7 +122,7 @@ impl<'g> Planner<'g> {
                         return Err(error(message));
                     }
                     None if !chooses => return self.items(&items, sequence).map(|()| true),
-                    None if self.depth() == 0 && self.graph[self.kind()].is_recursive() => {
+                    None if self.depth() == self.base && self.graph[self.kind()].is_recursive() => {
                         Route::Nested
                     }
                     None if order == Order::Listed => {

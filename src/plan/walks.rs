@@ -11,7 +11,7 @@ use crate::{Cause, Edge, Result, Role};
 impl<'g> Planner<'g> {
     /// Plans a goal that takes `route`, and gives its action and its text.
     pub(super) fn walk(&mut self, route: Route, goal: &Goal<'g>) -> Result<(Action<'g>, String)> {
-        let (graph, base) = (self.graph, self.base);
+        let (graph, outer) = (self.graph, (self.base, self.policy.root_only));
         let (filter, order) = match goal {
             Goal::Walk(group) => (group.filter, group.order),
             _ => (Filter::ALL, Order::Listed),
@@ -20,7 +20,7 @@ impl<'g> Planner<'g> {
             Route::Child(kind) => kind,
             Route::Nested => self.kind(),
             Route::Lowered => {
-                self.base = self.chain.len();
+                (self.base, self.policy.root_only) = (self.chain.len(), false);
                 self.beside[&self.chain].kind
             }
         };
@@ -32,7 +32,7 @@ impl<'g> Planner<'g> {
             }
             Ok((inner, planner.kind()))
         })?;
-        self.base = base;
+        (self.base, self.policy.root_only) = outer;
         let text = inner.text.join(",");
         let text = match order {
             _ if route == Route::Lowered => text,

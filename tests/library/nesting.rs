@@ -96,6 +96,9 @@ struct Global;
 
 impl Unit for Global {
     const KIND: &str = "global";
+    fn print(&self) -> Option<String> {
+        Some(String::new())
+    }
 }
 
 impl Unit for Program {
@@ -336,4 +339,44 @@ fn an_edit_names_what_it_cannot_find_and_survives_a_panic() {
         run uses on renamed (requested), after the edit of f
     "#]]
     .assert_eq(&rig.run("uses"));
+}
+
+#[test]
+fn a_lowered_unit_may_nest_in_itself() {
+    let select = |_: &mut Function| Op("top", vec![Region("r", vec![Op("leaf", vec![])])]);
+    let passes = [
+        Definition::lowering("select", Lower(select, "")),
+        Definition::lowering("encode", Lower(|_: &mut Op| Code(0), "")),
+        transform("on-op", "", |_: &mut Op, _| Ok(true)),
+    ];
+    let mut rig = Rig::new(toy::Module(vec![function("f", 0)]), passes);
+    expect![[r#"
+        run select on f (needed by on-op)
+        free function on f (lowered by select)
+        run on-op on leaf (requested)
+        run on-op on top (requested)
+        run encode on top (requested)
+        free op on top (lowered by encode)
+    "#]]
+    .assert_eq(&rig.run("on-op,encode"));
+}
+
+#[test]
+fn a_touched_child_is_told_from_another_kind_with_its_identity() {
+    let change = transform(
+        "change",
+        "may-need uses, may-need constant",
+        |program: &mut Program, cx| {
+            type Uses = toy::Look<Function>;
+            cx.query_named::<Uses, String>("uses", &program.0[0])?;
+            program.0[0].value = 2;
+            cx.touched(&program.0[0]);
+            cx.query_named::<toy::Look<Global>, String>("constant", &program.1[0])?;
+            assert_eq!(cx.query_named::<Uses, String>("uses", &program.0[0])?, "2");
+            Ok(true)
+        },
+    );
+    let passes = [change, look("uses", ""), analysis::<Global>("constant", "")];
+    let mut rig = Rig::new(Program(vec![function("global", 1)], vec![Global]), passes);
+    rig.manager.run("change").unwrap();
 }
