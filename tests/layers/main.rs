@@ -26,7 +26,6 @@ const RECURSIVE: &[(&str, &str)] = &[
     ("passdag-leap", ""),
     ("passdag-leap", "ir"),
     // Passes name each other's types in their edges.
-    ("passdag-vectorize", ""),
     ("passdag-examples", ""),
 ];
 /// The crates that link the families into the program.

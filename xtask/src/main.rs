@@ -16,7 +16,7 @@ const CHORES: &[(&str, &str, Chore)] = &[
     ("fuzz [NAME]... [SECONDS]", "fuzz the parsers, for ten minutes each", xtask::fuzz::run),
     ("install-check [--debug]", "install in each supported way, and use that", xtask::install_check::run),
     ("sequences [COUNT]", "check random sequences of the service against opt", xtask::serve::sequence::run),
-    ("floats [COUNT [SEED]]", "check the vectorizer on random float programs", xtask::floats::run),
+    ("floats [COUNT [SEED]]", "check the vectorizer on random programs", xtask::floats::run),
     ("campaign passes|searches", "check what the search may draw, on csmith programs", xtask::campaign::run),
     ("may-need [--check]", "observe which analyses LLVM's passes ask for", xtask::may_need::run),
     ("programs", "prepare the real C programs in target/programs", xtask::programs::run),

@@ -32,7 +32,7 @@ pub use front_end::{FRONT_END, Language, Settings, Source};
 pub use ir::demangle;
 pub use ir::{
     Error, FlowGraph, Format, Function, Module, Pgo, Profile, Relocation, Target, host,
-    load_plugin, query, set_options,
+    load_plugin, query, set_options, trial,
 };
 /// LLVM's C API, in the version that this crate links.
 pub use llvm_sys as sys;

@@ -1,4 +1,4 @@
-//! A vectorizer for small float kernels, by equality saturation, as passes on LLVM IR.
+//! A vectorizer for small kernels and loops over records, by equality saturation, as passes on LLVM IR.
 //!
 //! Linking this crate makes `vectorize` and `move-memory` known to a
 //! [`Manager`](passdag::Manager) whose unit is a [`passdag_llvm::Module`].
@@ -27,6 +27,7 @@
 
 #![deny(unsafe_code)]
 
+mod checkpoint;
 mod classify;
 mod conflicts;
 mod edges;
@@ -41,12 +42,13 @@ mod move_memory;
 mod pipeline;
 mod prepare;
 mod remark;
-mod restore_order;
 mod runs;
 mod saturate;
 mod scalar;
+mod select;
 mod settings;
 mod shield;
+mod shortlist;
 
 pub use host::Plugin;
 pub use move_memory::MoveMemory;

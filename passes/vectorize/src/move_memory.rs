@@ -2,18 +2,18 @@
 //!
 //! `load a; store x; load b; store y` becomes `load a; load b; store x; store y` if `x` is not `b`.
 //! A load takes its address arithmetic along. Nothing passes a volatile or atomic access, or a call
-//! that may not return; other calls are judged by what they may do to the access's own memory.
+//! that may synchronize with another thread or not return. Other calls are judged by what they may do to the access's own memory.
 
 use passdag::{Context, Deps, Params, Result, Transform, register};
 use passdag_llvm::Function;
 use rustc_hash::FxHashMap;
 
-use crate::classify::{arithmetic, is_address_arithmetic, is_fallback, movable_part};
+use crate::classify::{has_work, is_address_arithmetic, is_fallback, movable_part};
 use crate::conflicts::{Aliases, Moving, obstacles};
 use crate::edges::{Prepared, asks_about_memory};
 use crate::ir::{Block, Body, Builder, Opcode, Value};
 use crate::prepare::Forward;
-use crate::settings::{Settings, is_exempt};
+use crate::settings::{Settings, is_exempt, is_frozen};
 
 /// `move-memory`. Lifts loads and sinks stores within each block.
 pub struct MoveMemory {
@@ -46,7 +46,7 @@ impl Transform for MoveMemory {
     }
 
     fn run(&self, function: &mut Function, _: &mut Context) -> Result<bool> {
-        if is_exempt(function) {
+        if is_frozen(function) || self.prepare.is_some() && is_exempt(Body::of(function)) {
             return Ok(false);
         }
         let body = Body::of(function);
@@ -54,10 +54,7 @@ impl Transform for MoveMemory {
         let mut changed = false;
         for block in body.blocks() {
             let before = movable_part(block);
-            if self.prepare.is_some()
-                && (is_fallback(body, block)
-                    || before.iter().all(|&each| arithmetic(each).is_none()))
-            {
+            if self.prepare.is_some() && (is_fallback(body, block) || !has_work(block)) {
                 continue;
             }
             let lifted = lift_loads(&mut aliases, &before);

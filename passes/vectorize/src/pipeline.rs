@@ -1,11 +1,12 @@
 //! `vectorize` itself: the passes of `-O3`, with the vectorizer's stages among them.
 
-use passdag::{Composite, Deps, Pipeline, Result, register};
+use passdag::{Composite, Context, Deps, Pipeline, Result, Shared, register};
 use passdag_llvm::{Function, Module};
 
+use crate::checkpoint::Trial;
 use crate::settings::stage;
 
-stage!(composite Vectorize, "vectorize", "Vectorizes small float kernels by equality saturation, and optimizes the rest as -O3 does");
+stage!(composite Vectorize, "vectorize", "Vectorizes small kernels and loops by equality saturation, and optimizes the rest as -O3 does");
 
 impl Composite for Vectorize {
     type Unit = Module;
@@ -15,9 +16,9 @@ impl Composite for Vectorize {
     }
 
     fn pipeline(&self) -> Result<Pipeline> {
-        let emit = with_params("vec-emit", &self.0.text());
+        let attempt = with_params("vec-try", &self.0.text());
         Pipeline::parse(&format!(
-            "function({emit},vec-finish),vec-unshield,globaldce,constmerge"
+            "function(default-part<prepare>,{attempt},vec-finish),vec-unshield,default-part<finish>"
         ))
     }
 }
@@ -37,13 +38,28 @@ impl Composite for Simplify {
     type Unit = Module;
 
     fn pipeline(&self) -> Result<Pipeline> {
-        Pipeline::parse(
-            "vec-shield,thinlto-pre-link<O3>,elim-avail-extern,rpo-function-attrs,recompute-globalsaa",
-        )
+        Pipeline::parse("vec-shield,default-part<simplify>")
     }
 }
 
-/// The second half of `-O3`, for which LLVM has no name.
+stage!(composite Try, "vec-try", "Vectorizes a function, and takes that back unless it beats LLVM's own vectorizers");
+
+impl Composite for Try {
+    type Unit = Function;
+
+    fn pipeline(&self) -> Result<Pipeline> {
+        let [emit, select] =
+            ["vec-emit", "vec-select"].map(|name| with_params(name, &self.0.text()));
+        Pipeline::parse(&format!("vec-checkpoint,{emit},{select}"))
+    }
+
+    fn share(&self, _: &Function, data: &mut Shared, _: &Context) -> Result<()> {
+        data.insert(Trial);
+        Ok(())
+    }
+}
+
+/// The second half of `-O3`.
 pub struct Finish;
 register!(composite Finish, "vec-finish", "Runs LLVM's vectorizers and late passes, as the second half of -O3 does");
 
@@ -51,13 +67,6 @@ impl Composite for Finish {
     type Unit = Function;
 
     fn pipeline(&self) -> Result<Pipeline> {
-        Pipeline::parse(
-            "float2int,lower-constant-intrinsics,loop(loop-rotate,loop-deletion),loop-distribute,\
-             inject-tli-mappings,loop-vectorize,infer-alignment,loop-load-elim,instcombine,\
-             simplifycfg<forward-switch-cond;switch-range-to-icmp;switch-to-lookup;no-keep-loops;hoist-common-insts;sink-common-insts>,\
-             slp-vectorizer,vector-combine,instcombine,loop-unroll<O3>,sroa<preserve-cfg>,infer-alignment,\
-             instcombine,loop-mssa(licm),alignment-from-assumptions,loop-sink,instsimplify,div-rem-pairs,\
-             tailcallelim,simplifycfg<switch-range-to-icmp;speculate-unpredictables>",
-        )
+        Pipeline::parse("default-part<vectorize>")
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Index;
 
-use crate::element::Float;
+use crate::element::Element;
 
 /// A scalar's number in its run. Operands come before their users.
 pub type S = u32;
@@ -14,7 +14,7 @@ pub const PAD: S = 0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
     Pad,
-    /// The bits of its value as a double.
+    /// The bits of a float's value as a double, or of an integer's as an `i64`.
     Constant(u64),
     /// An argument, or a value from outside the run.
     /// It is a use, not a value, so that it stays right when an earlier run is replaced.
@@ -25,6 +25,11 @@ pub enum Kind {
     Load {
         array: u8,
         index: i32,
+    },
+    /// A lane of a vector from outside the run. The vector is its operand.
+    Lane {
+        lane: u8,
+        lanes: u8,
     },
     Add,
     Sub,
@@ -43,8 +48,111 @@ pub enum Kind {
         predicate: u8,
         arms: [u8; 2],
     },
+    /// The sum of integer products with this number in [`Run::sums`].
+    Sum(u32),
+    Integer(IntegerOp),
+    Extend {
+        signed: bool,
+        from: Element,
+        to: Element,
+    },
+    /// Makes an integer half as wide.
+    Truncate(Saturation),
     /// Another pure instruction, which stays scalar.
     Other(u32),
+}
+
+/// An operation whose operands and result are integers of one type. None has flags such as `nsw`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum IntegerOp {
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight {
+        signed: bool,
+    },
+    /// The divisor is a constant above 1, so that a spare lane cannot trap.
+    Divide {
+        signed: bool,
+    },
+    Min {
+        signed: bool,
+    },
+    Max {
+        signed: bool,
+    },
+    Abs,
+    SaturatingAdd {
+        signed: bool,
+    },
+    SaturatingSub {
+        signed: bool,
+    },
+    FunnelShiftLeft,
+    /// All ones where the operands meet this predicate of LLVM's `icmp`, and else 0.
+    Compare(u8),
+    /// The second operand where the first is all ones, and the third where it is 0.
+    Choose,
+}
+
+/// The range to which a truncation first clamps its operand, which it reads as signed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Saturation {
+    None,
+    Signed,
+    Unsigned,
+}
+
+impl Saturation {
+    /// The least and the greatest result of this type.
+    pub fn bounds(self, to: Element) -> Option<(i64, i64)> {
+        let half = 1 << (to.bits() - 1);
+        match self {
+            Self::None => None,
+            Self::Signed => Some((-half, half - 1)),
+            Self::Unsigned => Some((0, 2 * half - 1)),
+        }
+    }
+}
+
+/// A product in a sum of integers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Product {
+    /// Only the second may be a constant.
+    pub factors: [S; 2],
+    /// It is subtracted. A constant factor carries its own sign instead.
+    pub negated: bool,
+    /// The same factors at half the width, if one instruction can multiply and add pairs of them:
+    /// two signed words, or an unsigned byte and a small constant.
+    pub halves: Option<[S; 2]>,
+}
+
+/// Products, in the order of their elements in memory, and a constant or [`PAD`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Terms<'h> {
+    pub products: &'h [Product],
+    pub constant: S,
+}
+
+/// Integer sums wrap round, so any grouping of their terms gives the same bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct IntegerSum<'h> {
+    /// A partial sum that other values use is one term here.
+    pub shallow: Terms<'h>,
+    /// Here it is multiplied out, unless that makes far more terms.
+    pub deep: Terms<'h>,
+    /// How many levels of shared partial sums lie below it.
+    pub depth: u32,
+}
+
+/// Another way to compute a long sum: as partial sums in the lanes of a vector, which are then added.
+#[derive(Clone, Copy, Debug)]
+pub struct Reduction<'h> {
+    pub sum: S,
+    pub lanes: &'h [S],
+    /// The sum of the terms that fill no whole vector, or [`PAD`].
+    pub rest: S,
 }
 
 pub const INTRINSICS: [(Kind, &str); 5] = [
@@ -56,15 +164,33 @@ pub const INTRINSICS: [(Kind, &str); 5] = [
 ];
 
 impl Kind {
-    /// The number of operands of an operation that gets vectorized, or else 0.
+    /// The number of operands of an operation that gets vectorized, or else 0. An integer sum has
+    /// terms instead.
     pub fn arity(self) -> usize {
         match self {
             Self::Neg | Self::Sqrt | Self::Abs => 1,
             Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Min | Self::Max => 2,
             Self::Select { arms, .. } => 2 + usize::from(arms.contains(&2)),
             Self::MulAdd | Self::Fma => 3,
+            Self::Extend { .. } | Self::Truncate(_) | Self::Integer(IntegerOp::Abs) => 1,
+            Self::Integer(IntegerOp::Choose | IntegerOp::FunnelShiftLeft) => 3,
+            Self::Integer(_) => 2,
             _ => 0,
         }
+    }
+
+    /// Whether it is an operation that gets vectorized.
+    pub fn is_operation(self) -> bool {
+        self.arity() > 0 || matches!(self, Self::Sum(_))
+    }
+
+    /// Whether its result is one of its operands, perhaps with another sign, so that a signalling NaN
+    /// passes through it.
+    pub fn copies(self) -> bool {
+        matches!(
+            self,
+            Self::Neg | Self::Abs | Self::Min | Self::Max | Self::Select { .. }
+        )
     }
 
     /// The intrinsic that it calls, if it has no rule of its own.
@@ -102,6 +228,15 @@ impl fmt::Display for Kind {
                 predicate,
                 arms: [then, otherwise],
             } => write!(out, "pick{predicate}.{then}.{otherwise}"),
+            Self::Lane { lane, .. } => write!(out, "lane{lane}"),
+            Self::Sum(_) => write!(out, "sum"),
+            Self::Integer(op) => write!(out, "{}", format!("{op:?}").to_lowercase()),
+            Self::Extend { signed, to, .. } => {
+                write!(out, "{}ext{}", if signed { 's' } else { 'z' }, to.bits())
+            }
+            Self::Truncate(Saturation::None) => write!(out, "trunc"),
+            Self::Truncate(Saturation::Signed) => write!(out, "ssat"),
+            Self::Truncate(Saturation::Unsigned) => write!(out, "usat"),
             Self::Other(at) => write!(out, "other{at}"),
         }
     }
@@ -110,7 +245,7 @@ impl fmt::Display for Kind {
 #[derive(Clone, Copy, Debug)]
 pub struct Scalar {
     pub kind: Kind,
-    pub float: Option<Float>,
+    pub element: Option<Element>,
     pub operands: [S; 3],
     /// Its instruction, or a leaf's first user.
     pub at: u32,
@@ -119,6 +254,29 @@ pub struct Scalar {
     pub uses: u32,
     /// Something that stays scalar uses it.
     pub escapes: bool,
+    /// It may be a signalling NaN whose bits are seen, so no arithmetic may pad its lane.
+    pub is_copied: bool,
+    /// It comes from outside the loop that the run is in.
+    pub is_invariant: bool,
+    /// No instruction of the function computes it.
+    pub is_synthetic: bool,
+}
+
+impl Scalar {
+    pub fn new(kind: Kind, element: Option<Element>, operands: [S; 3], at: u32) -> Self {
+        Self {
+            kind,
+            element,
+            operands,
+            at,
+            height: 0,
+            uses: 0,
+            escapes: false,
+            is_copied: false,
+            is_invariant: false,
+            is_synthetic: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -131,7 +289,7 @@ pub struct Stored {
 /// Elements of one type at constant distances from each other.
 #[derive(Clone, Copy, Debug)]
 pub struct Array<'h> {
-    pub float: Float,
+    pub element: Element,
     /// An access to it, and the element that this touches.
     pub access: u32,
     pub access_index: i32,
@@ -161,6 +319,10 @@ pub struct Run<'h> {
     pub members: &'h [u32],
     /// The members that are used outside it.
     pub escapes: &'h [(u32, S)],
+    /// The members that finish a vector which is used outside it, each with the vector's lanes.
+    pub vectors: &'h [(u32, &'h [S])],
+    pub sums: &'h [IntegerSum<'h>],
+    pub reductions: &'h [Reduction<'h>],
     /// The instruction before which it is rebuilt.
     pub end: u32,
     /// The hash of the function in which the positions hold.
@@ -178,33 +340,29 @@ pub struct Run<'h> {
 #[derive(Clone, Copy)]
 pub enum Neutral {
     Zero,
+    /// Only floats have it.
     MinusZero,
     One,
 }
 
 impl Neutral {
-    pub fn of(self, float: Float) -> S {
-        1 + 3 * float as S + self as S
+    pub fn of(self, element: Element) -> S {
+        1 + 3 * element as S + self as S
     }
 }
 
 /// The scalars that every run starts with: [`PAD`], and each [`Neutral`].
 pub fn constants() -> impl Iterator<Item = Scalar> {
-    let of =
-        |float| [0.0, -0.0, 1.0].map(|number: f64| (Kind::Constant(number.to_bits()), Some(float)));
-    let all = [(Kind::Pad, None)]
-        .into_iter()
-        .chain(of(Float::Single))
-        .chain(of(Float::Double));
-    all.map(|(kind, float)| Scalar {
-        kind,
-        float,
-        operands: [PAD; 3],
-        at: 0,
-        height: 0,
-        uses: 0,
-        escapes: false,
-    })
+    let neutrals = Element::ALL.into_iter().flat_map(|element| {
+        // An integer has no -0. Its place holds -1, so that no constant is there twice.
+        let bits = match element.is_float() {
+            true => [0.0, -0.0, 1.0].map(f64::to_bits),
+            false => [0, u64::MAX, 1],
+        };
+        bits.map(|bits| (Kind::Constant(bits), Some(element)))
+    });
+    let all = [(Kind::Pad, None)].into_iter().chain(neutrals);
+    all.map(|(kind, element)| Scalar::new(kind, element, [PAD; 3], 0))
 }
 
 impl Index<S> for Run<'_> {
@@ -225,26 +383,55 @@ impl Run<'_> {
         (scalar, negated)
     }
 
-    /// Whether arithmetic makes it. Other values must be stored bit for bit, even if they are NaNs.
-    pub fn is_rounded(&self, scalar: S) -> bool {
-        self[self.unsigned(scalar).0].kind.arity() > 0
+    /// The value of an integer constant.
+    pub fn integer(&self, scalar: S) -> Option<i64> {
+        match self[scalar] {
+            Scalar {
+                kind: Kind::Constant(bits),
+                element: Some(element),
+                ..
+            } if !element.is_float() => Some(bits as i64),
+            _ => None,
+        }
+    }
+
+    /// Whether it stores a mere copy of a float next to a result of arithmetic.
+    pub fn mixes_copies(&self) -> bool {
+        let is_mixed = |pair: &[Stored]| {
+            let [one, other] = [0, 1].map(|at| &self[pair[at].scalar]);
+            one.is_copied != other.is_copied
+                && [one, other]
+                    .iter()
+                    .all(|each| each.is_copied || each.height > 0)
+        };
+        self.arrays
+            .iter()
+            .any(|array| array.stored.windows(2).any(is_mixed))
+    }
+
+    /// Whether an operation other than negation makes it.
+    pub fn is_computed(&self, scalar: S) -> bool {
+        self[self.unsigned(scalar).0].kind.is_operation()
     }
 
     /// The type of a pack, which has a lane that matters.
-    pub fn float_of(&self, lanes: &[S]) -> Float {
+    pub fn element_of(&self, lanes: &[S]) -> Element {
         lanes
             .iter()
-            .find_map(|&lane| self[lane].float)
+            .find_map(|&lane| self[lane].element)
             .expect("a pack is not all padding")
     }
 
     pub fn operations(&self) -> impl Iterator<Item = &Scalar> {
-        self.scalars.iter().filter(|scalar| scalar.kind.arity() > 0)
+        self.scalars
+            .iter()
+            .filter(|scalar| scalar.kind.is_operation() && scalar.uses > 0)
     }
 
     /// A leaf as itself, and anything else by its number.
     pub fn name(&self, scalar: S) -> String {
         match self[scalar].height {
+            _ if let Some(number) = self.integer(scalar) => number.to_string(),
             0 => self[scalar].kind.to_string(),
             _ => format!("s{scalar}"),
         }
@@ -257,10 +444,18 @@ impl fmt::Display for Run<'_> {
             .scalars
             .iter()
             .enumerate()
-            .filter(|(_, scalar)| scalar.height > 0)
+            .filter(|(_, scalar)| scalar.height > 0 && scalar.uses > 0)
         {
             let operands = scalar.operands.iter().filter(|&&operand| operand != PAD);
-            let operands: Vec<String> = operands.map(|&operand| self.name(operand)).collect();
+            let mut operands: Vec<String> = operands.map(|&operand| self.name(operand)).collect();
+            if let Kind::Sum(number) = scalar.kind {
+                let Terms { products, constant } = self.sums[number as usize].shallow;
+                operands.extend(products.iter().map(|product| {
+                    let [left, right] = product.factors.map(|factor| self.name(factor));
+                    format!("{}{left}*{right}", if product.negated { "-" } else { "" })
+                }));
+                operands.extend((constant != PAD).then(|| self.name(constant)));
+            }
             writeln!(
                 out,
                 "  s{number} = ({} {})",
@@ -277,6 +472,10 @@ impl fmt::Display for Run<'_> {
                     self.name(stored.scalar)
                 )?;
             }
+        }
+        for (_, lanes) in self.vectors {
+            let lanes: Vec<String> = lanes.iter().map(|&lane| self.name(lane)).collect();
+            writeln!(out, "  (keep (pack {}))", lanes.join(" "))?;
         }
         self.escapes
             .iter()

@@ -1,6 +1,6 @@
 //! The parameters, which each stage hands on to the stage that it needs.
 
-use passdag::{Params, Result};
+use passdag::{Context, Params, Result};
 use passdag_llvm::Function;
 
 use crate::ir::Body;
@@ -19,6 +19,12 @@ pub struct Settings {
     pub effort: usize,
     pub rewrite: bool,
     pub print: bool,
+    /// Loops may be unrolled.
+    pub loops: bool,
+    /// Vector code stays even if LLVM's own would be no slower.
+    pub force: bool,
+    /// Vector code stays if LLVM's own would change a signalling NaN that is only copied.
+    pub exact_copies: bool,
 }
 
 const DEFAULT: Settings = Settings {
@@ -29,6 +35,9 @@ const DEFAULT: Settings = Settings {
     effort: 1200,
     rewrite: true,
     print: false,
+    loops: true,
+    force: false,
+    exact_copies: true,
 };
 
 impl Settings {
@@ -45,6 +54,11 @@ impl Settings {
             effort: params.value("effort")?.unwrap_or(DEFAULT.effort),
             rewrite: params.switch("rewrite")?.unwrap_or(DEFAULT.rewrite),
             print: params.flag("print")?,
+            loops: params.switch("loops")?.unwrap_or(DEFAULT.loops),
+            force: params.flag("force")?,
+            exact_copies: params
+                .switch("exact-copies")?
+                .unwrap_or(DEFAULT.exact_copies),
         })
     }
 
@@ -65,6 +79,9 @@ impl Settings {
             .collect();
         words.extend((!self.rewrite).then(|| "no-rewrite".to_owned()));
         words.extend(self.print.then(|| "print".to_owned()));
+        words.extend((!self.loops).then(|| "no-loops".to_owned()));
+        words.extend(self.force.then(|| "force".to_owned()));
+        words.extend((!self.exact_copies).then(|| "no-exact-copies".to_owned()));
         words.join(";")
     }
 
@@ -72,9 +89,18 @@ impl Settings {
     pub fn early_text(self) -> String {
         Self {
             unroll: self.unroll,
+            loops: self.loops,
             ..DEFAULT
         }
         .text()
+    }
+
+    /// Whether both the parameters and the compiler's flags let loops be unrolled.
+    pub fn allows_loops(self, cx: &Context) -> bool {
+        self.loops
+            && cx
+                .shared::<passdag_llvm::Settings>()
+                .map_or(true, |flags| flags.vectorizers().0)
     }
 }
 
@@ -95,9 +121,27 @@ pub fn is_exempt_name(name: &str) -> bool {
     name == "main" || name.starts_with("no_opt_")
 }
 
-pub fn is_exempt(function: &Function) -> bool {
-    // In strict mode the exceptions that spare lanes raise would show.
+/// Whether a function's accesses must stay where they are.
+pub fn is_frozen(function: &Function) -> bool {
     is_exempt_name(&function.name())
         || function.is_optnone()
         || Body::of(function).has_attribute("strictfp")
+}
+
+/// Whether a function is not to be vectorized.
+pub fn is_exempt(body: Body) -> bool {
+    // Under `strictfp`, the exceptions that spare lanes raise would show. A coroutine, a naked function
+    // and one with a computed `goto` cannot be compiled apart, which `vec-select` needs.
+    const ATTRIBUTES: [&str; 7] = [
+        "optnone",
+        "strictfp",
+        "noimplicitfloat",
+        "optsize",
+        "minsize",
+        "presplitcoroutine",
+        "naked",
+    ];
+    is_exempt_name(&body.name())
+        || ATTRIBUTES.iter().any(|name| body.has_attribute(name))
+        || body.has_address_taken_block()
 }

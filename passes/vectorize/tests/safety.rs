@@ -1,8 +1,11 @@
-//! Safe code cannot make the vectorizer touch memory that it should not.
-#![forbid(unsafe_code)]
+//! A careless caller cannot make the vectorizer touch memory that it should not.
 
 use passdag::{Context, Deps, Manager, Result, Transform, register};
 use passdag_llvm::host::Guest;
+use passdag_llvm::sys::core::{
+    LLVMGetFirstBasicBlock, LLVMGetLastInstruction, LLVMGetPreviousInstruction,
+    LLVMInstructionEraseFromParent,
+};
 use passdag_llvm::{Module, Target};
 use passdag_vectorize::Plugin;
 
@@ -17,7 +20,7 @@ fn module(body: &str) -> Module {
 }
 
 struct FalseClaim;
-register!(transform FalseClaim, "false-claim", "Replaces the module, and says that nothing changed");
+register!(transform FalseClaim, "false-claim", "Erases the last store, and says that nothing changed");
 
 impl Transform for FalseClaim {
     type Unit = Module;
@@ -27,7 +30,11 @@ impl Transform for FalseClaim {
     }
 
     fn run(&self, unit: &mut Module, _: &mut Context) -> Result<bool> {
-        *unit = module("");
+        // SAFETY: the function is one block, and nothing uses the store before its `ret`.
+        unsafe {
+            let end = LLVMGetLastInstruction(LLVMGetFirstBasicBlock(unit.functions()[0].raw()));
+            LLVMInstructionEraseFromParent(LLVMGetPreviousInstruction(end));
+        }
         Ok(false)
     }
 }

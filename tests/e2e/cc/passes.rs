@@ -162,6 +162,6 @@ fn a_users_own_plugin_runs_under_the_manager() {
     assert!(
         runs(&sandbox, "e.k.o.jsonl")
             .iter()
-            .any(|run| run == "vec-emit")
+            .any(|run| run == "vec-try")
     );
 }

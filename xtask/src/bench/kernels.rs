@@ -15,23 +15,28 @@ const VARIANTS: [(&str, &str); 2] = [
     ("no-rewrite", "vectorize<no-rewrite>"),
 ];
 
+/// Each set's name, its folder, and the modes in which it is measured.
+const SETS: [(&str, &str, &[&str]); 8] = [
+    ("tuned", "", &["strict", "fast"]),
+    ("loops", "loops", &["strict"]),
+    ("integers", "integers", &["strict"]),
+    ("losses", "losses", &["strict"]),
+    ("held-out", "held-out", &["strict", "fast"]),
+    ("held-out-loops", "held-out/loops", &["strict"]),
+    ("held-out-integers", "held-out/integers", &["strict"]),
+    ("held-out-losses", "held-out/losses", &["strict"]),
+];
+
 pub(super) fn run() -> Result<Vec<Row>> {
     let passdag = shell::release_program()?;
-    let mut unpack = Command::new(&passdag);
-    unpack
-        .arg("plugin")
-        .env("PASSDAG_CACHE_DIR", shell::target().join("cache"));
-    let plugin = format!("-fpass-plugin={}", shell::output(&mut unpack)?.trim_end());
+    let plugin = format!("-fpass-plugin={}", unpack_plugin(&passdag)?);
     let kernels = shell::root().join("benches/kernels");
     let mut rows = Vec::new();
-    for (set, folder) in [
-        ("tuned", kernels.clone()),
-        ("held-out", kernels.join("held-out")),
-    ] {
-        for mode in ["strict", "fast"] {
+    for (set, folder, modes) in SETS {
+        for mode in modes {
             let report = measure_folder(
                 &kernels.join("measure.py"),
-                &folder,
+                &kernels.join(folder),
                 mode,
                 &passdag,
                 &plugin,
@@ -41,6 +46,15 @@ pub(super) fn run() -> Result<Vec<Row>> {
     }
     rows.push(plugin_time(&plugin)?);
     Ok(rows)
+}
+
+/// The path of the plugin that the program carries.
+pub(super) fn unpack_plugin(passdag: &Path) -> Result<String> {
+    let mut unpack = Command::new(passdag);
+    unpack
+        .arg("plugin")
+        .env("PASSDAG_CACHE_DIR", shell::target().join("cache"));
+    Ok(shell::output(&mut unpack)?.trim_end().to_owned())
 }
 
 fn measure_folder(
@@ -99,7 +113,17 @@ fn table(report: &Value, prefix: &str) -> Result<Vec<Row>> {
         };
         let each: Vec<Row> = kernels.iter().map(row).collect();
         let mean = Row::geometric_mean(format!("{prefix}/{variant}/geomean"), &each);
-        rows.extend(each.into_iter().chain([mean]));
+        let beside_clang = kernels.values().map(|results| {
+            let [own, clang] = [variant, "clang"].map(|name| figure(&results[name], "ns"));
+            Row::cost(
+                format!("{prefix}/{variant}/worst-beside-clang"),
+                own,
+                clang,
+                "ns",
+            )
+        });
+        let worst = beside_clang.min_by(|one, other| one.ratio.total_cmp(&other.ratio));
+        rows.extend(each.into_iter().chain([mean]).chain(worst));
     }
     let longest = |variant: &str| {
         kernels

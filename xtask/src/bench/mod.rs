@@ -6,6 +6,7 @@ mod cc;
 mod driver;
 mod kernels;
 mod leap;
+mod libraries;
 pub mod measure;
 mod overhead;
 mod reduce;
@@ -29,6 +30,7 @@ const BENCHES: &[(&str, Bench)] = &[
     ("driver", driver::run),
     ("cc", cc::run),
     ("kernels", kernels::run),
+    ("libraries", libraries::run),
     ("report", report::run),
     ("reduce", reduce::run),
     ("leap", leap::run),

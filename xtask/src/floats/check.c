@@ -1,6 +1,7 @@
 // Runs each program as scalar code and vectorized, and compares all that they leave, bit for bit.
 // Any NaN matches any NaN, since LLVM does not say which one arithmetic gives.
-// The includer defines LENGTH, ROUGH (to allow for rounding), and PROGRAMS as a list of X(seed, element size, may overlap).
+// The includer defines LONG, ROUGH (to allow for rounding), and PROGRAMS as a list of
+// X(seed, element size, is an integer, elements in each array, may overlap).
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,16 +10,19 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-typedef double Program(void *, void *, void *, int);
-#define X(seed, size, overlap) Program scalar##seed, vector##seed;
+typedef double Program(void *, void *, void *, int, int);
+#define X(seed, ...) Program scalar##seed, vector##seed;
 PROGRAMS
 #undef X
-#define X(seed, size, overlap) {seed, size, overlap, {scalar##seed, vector##seed}},
-static const struct { long seed; int size, overlap; Program *run[2]; } programs[] = {PROGRAMS};
+#define X(seed, ...) {seed, __VA_ARGS__, {scalar##seed, vector##seed}},
+static const struct Entry { long seed; int size, integer, length, overlap; Program *run[2]; }
+    programs[] = {PROGRAMS}, *current;
 
-enum { PAGE = 4096, TRIALS = 60 };
+enum { PAGE = 4096, TRIALS = 60, RESULTS = 2 + 3 * LONG };
 static unsigned long observed;
-static long current;
+static char *array[3];
+static int trial;
+_Alignas(PAGE) int flag[PAGE / sizeof(int)];
 
 void swap(char *at, int size) {
   char first[8];
@@ -42,57 +46,74 @@ static int agree(unsigned long one, unsigned long other) {
   return one == other || (ROUGH && !(fabs(x - y) > 1e-7 * (1 + fabs(x))));
 }
 
-static void fault(int number) {
-  printf("seed %ld: signal %d\n", current, number);
-  fflush(stdout);
-  _exit(1);
+static double get(char *from, int i) {
+  unsigned word = 0;
+  if (current->integer) return memcpy(&word, from + i * current->size, current->size), word;
+  return current->size == 4 ? ((float *)from)[i] : ((double *)from)[i];
 }
 
-static double value(int size, int trial) {
+// A third of the trials have many zeros, and a third have the extremes of the type.
+static void fill(char *to) {
+  int size = current->size, kind = ROUGH ? 0 : trial % 3;
   double edge[] = {0.0, -0.0, 1, -1, INFINITY, -INFINITY, NAN, size == 4 ? 1e-40 : 1e-310};
-  if (ROUGH) trial = 0;
-  if (trial % 3 == 1 && drand48() < 0.7) return edge[lrand48() % 2];
-  if (trial % 3 == 2 && drand48() < 0.15) return edge[lrand48() % 8];
-  return drand48() * 4 - 2;
+  long least = -(1L << (8 * size - 2)) * 2, extreme[] = {0, 1, -1, least, ~least};
+  for (int i = 0; i < current->length; i++) {
+    int odd = drand48() < (kind == 0 ? 0 : kind == 1 || current->integer ? 0.7 : 0.15);
+    double real = odd ? edge[lrand48() % (kind == 1 ? 2 : 8)] : drand48() * 4 - 2;
+    long word = !odd ? mrand48() : kind == 1 ? mrand48() % 9 : extreme[lrand48() % 5];
+    if (current->integer) memcpy(to + i * size, &word, size);
+    else if (size == 4) ((float *)to)[i] = real;
+    else ((double *)to)[i] = real;
+  }
+}
+
+// A program's first atomic access to `flag` is an acquire and its second a release. Each faults, and
+// this handler then does what another thread could do at that very moment: before the acquire it writes
+// the input, and after the release it reads the output. So a wrong order shows on every run.
+static int touches;
+static void fault(int number, siginfo_t *about, void *context) {
+  if (about->si_addr != flag) {
+    printf("seed %ld: signal %d\n", current->seed, number);
+    fflush(stdout);
+    _exit(1);
+  }
+  if (touches++ == 0) fill(array[0]);
+  else for (int i = 0; i < current->length; i++) observe(get(array[2], i));
+  mprotect(flag, PAGE, touches == 1 ? PROT_READ : PROT_READ | PROT_WRITE);
 }
 
 // Runs one side. Each array has a page between two guards, unless they share the first.
-static void run(int number, int side, int trial, char *pages, unsigned long *left) {
-  int size = programs[number].size, bytes = LENGTH * size;
-  srand48(current * TRIALS + trial);
-  char *array[3];
+static void run(int side, char *pages, unsigned long *left) {
+  int size = current->size, length = current->length;
+  srand48(current->seed * TRIALS + trial);
   for (int k = 0; k < 3; k++) {
-    int shared = programs[number].overlap && lrand48() % 2;
-    long offset = shared ? lrand48() % (2 * LENGTH) * size : trial % 2 * (PAGE - bytes);
-    array[k] = pages + (shared ? 1 : 2 * k + 1) * PAGE + offset;
-    for (int i = 0; i < LENGTH; i++) {
-      if (size == 4) ((float *)array[k])[i] = value(size, trial);
-      else ((double *)array[k])[i] = value(size, trial);
-    }
+    int shared = current->overlap && lrand48() % 2;
+    long offset = shared ? lrand48() % (trial % 4 ? 2 * length : 3) * size : trial % 2 * (PAGE - length * size);
+    fill(array[k] = pages + (shared ? 1 : 2 * k + 1) * PAGE + offset);
   }
-  observed = 0;
-  *left++ = bits(programs[number].run[side](array[0], array[1], array[2], lrand48() % 5));
+  if (touches) mprotect(flag, PAGE, PROT_NONE);
+  observed = touches = 0;
+  int n = lrand48() % 5, m = lrand48() % (LONG / 4 + 1);
+  *left++ = bits(current->run[side](array[0], array[1], array[2], n, m));
   *left++ = observed;
   for (int k = 0; k < 3; k++)
-    for (int i = 0; i < LENGTH; i++)
-      *left++ = bits(size == 4 ? ((float *)array[k])[i] : ((double *)array[k])[i]);
+    for (int i = 0; i < length; i++) *left++ = bits(get(array[k], i));
 }
 
 int main(void) {
   char *pages = mmap(0, 7 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   for (int k = 0; k < 3; k++) mprotect(pages + (2 * k + 1) * PAGE, PAGE, PROT_READ | PROT_WRITE);
-  signal(SIGSEGV, fault);
-  for (unsigned number = 0; number < sizeof programs / sizeof *programs; number++) {
-    current = programs[number].seed;
-    for (int trial = 0; trial < TRIALS; trial++) {
-      unsigned long left[2][2 + 3 * LENGTH];
-      run(number, 0, trial, pages, left[0]);
-      run(number, 1, trial, pages, left[1]);
+  mprotect(flag, PAGE, PROT_NONE);
+  sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = fault, .sa_flags = SA_SIGINFO}, 0);
+  for (current = programs; current < programs + sizeof programs / sizeof *programs; current++)
+    for (trial = 0; trial < TRIALS; trial++) {
+      unsigned long left[2][RESULTS] = {0};
+      run(0, pages, left[0]);
+      run(1, pages, left[1]);
       int at = 0;
-      while (at < 2 + 3 * LENGTH && agree(left[0][at], left[1][at])) at++;
-      if (at == 2 + 3 * LENGTH) continue;
-      printf("seed %ld: trial %d, value %d: %lx became %lx\n", current, trial, at - 2, left[0][at], left[1][at]);
+      while (at < RESULTS && agree(left[0][at], left[1][at])) at++;
+      if (at == RESULTS) continue;
+      printf("seed %ld: trial %d, value %d: %lx became %lx\n", current->seed, trial, at - 2, left[0][at], left[1][at]);
       break;
     }
-  }
 }

@@ -1,6 +1,7 @@
-//! Compares vectorized random float programs, bit for bit, with the same programs at `-O0`.
+//! Compares vectorized random programs on floats and integers, bit for bit, with the same programs at `-O0`.
 
 mod generate;
+mod shapes;
 
 use std::fs;
 use std::ops::Range;
@@ -26,32 +27,55 @@ pub enum Oracle {
 /// The flags of both sides, our pipeline, and the oracle.
 pub type Setup<'a> = (&'a str, &'a str, Oracle);
 
-/// Batches take turns with these.
+/// Batches take turns with these. Most keep the vector code even where LLVM's would be as fast, since
+/// code that is taken back is not checked.
 #[rustfmt::skip]
-pub const SETUPS: [Setup<'_>; 6] = [
-    ("-march=x86-64-v3 -ffp-contract=off", "vectorize", Oracle::Unoptimized),
+pub const SETUPS: [Setup<'_>; 9] = [
+    ("-march=x86-64-v3 -ffp-contract=off", "vectorize<force>", Oracle::Unoptimized),
     ("-march=x86-64-v3 -mno-fma -ffp-contract=on -g", "vectorize", Oracle::Unoptimized),
-    ("-march=x86-64 -ffp-contract=off", "vectorize", Oracle::Unoptimized),
-    ("-march=x86-64-v3 -ffp-contract=off", "vectorize<width=512>", Oracle::Unoptimized),
-    ("-march=x86-64-v3 -ffp-contract=on", "vectorize", Oracle::Unrewritten),
-    ("-march=x86-64-v3 -ffast-math", "vectorize", Oracle::Roughly),
+    ("-march=x86-64 -ffp-contract=off", "vectorize<force>", Oracle::Unoptimized),
+    ("-march=x86-64-v3 -ffp-contract=off", "vectorize<force;width=512>", Oracle::Unoptimized),
+    ("-march=x86-64-v3 -ffp-contract=on", "vectorize<force>", Oracle::Unrewritten),
+    ("-march=x86-64-v3 -ffast-math", "vectorize<force>", Oracle::Roughly),
+    ("--target=aarch64-linux-gnu -ffp-contract=off", "vectorize<force>", Oracle::Unoptimized),
+    ("-march=x86-64-v2 -ffp-contract=on -g", "vectorize<force>", Oracle::Unoptimized),
+    ("-march=x86-64-v3 -ffp-contract=fast", "vectorize", Oracle::Roughly),
 ];
+
+/// Batches also take turns with these. A short search is quicker, and ends at odder code.
+#[rustfmt::skip]
+const EFFORTS: [&str; 10] = [
+    "effort=1200", "effort=20", "effort=3", "effort=20", "effort=60",
+    "effort=20", "effort=8", "effort=20", "effort=40", "effort=20",
+];
+
+/// A pass of a [`Setup`], with more parameters.
+pub fn with_parameters(pass: &str, more: &str) -> String {
+    match pass.strip_suffix('>') {
+        Some(open) => format!("{open};{more}>"),
+        None => format!("{pass}<{more}>"),
+    }
+}
 
 /// The `floats` chore.
 pub fn run(arguments: &[String]) -> Result {
     let number =
         |at: usize, default: u64| arguments.get(at).map_or(Ok(default), |text| text.parse());
     let (count, first) = (number(0, 10_000)?, number(1, 0)?);
-    let (passdag, folder) = (shell::release_program()?, shell::scratch("floats")?);
+    let passdag = match arguments.get(2) {
+        Some(program) => fs::canonicalize(program)?,
+        None => shell::release_program()?,
+    };
+    let folder = shell::scratch(&format!("floats-{first}"))?;
     let mut vectorized = 0;
     for start in (first..first + count).step_by(BATCH as usize) {
-        let seeds = start..(start + BATCH).min(first + count);
-        vectorized += check(
-            &passdag,
-            &folder,
-            seeds,
-            SETUPS[(start / BATCH) as usize % SETUPS.len()],
-        )?;
+        let seeds_end = (start + BATCH).min(first + count);
+        let seeds = start..seeds_end;
+        let batch = (start / BATCH) as usize;
+        let (flags, pipeline, oracle) = SETUPS[batch % SETUPS.len()];
+        let pipeline = with_parameters(pipeline, EFFORTS[batch % EFFORTS.len()]);
+        vectorized += check(&passdag, &folder, seeds, (flags, &pipeline, oracle))?;
+        eprintln!("{} programs checked", seeds_end - first);
     }
     println!("{count} programs agree with their scalar code; {vectorized} of them were vectorized");
     Ok(())
@@ -64,7 +88,7 @@ pub fn check(
     seeds: Range<u64>,
     (flags, pipeline, oracle): Setup<'_>,
 ) -> Result<usize> {
-    write_sources(folder, seeds.clone(), oracle == Oracle::Roughly)?;
+    let exempt = write_sources(folder, seeds.clone(), oracle == Oracle::Roughly)?;
     let cflags = |side: &str| format!("{flags} -fno-math-errno -w -DNAME(seed)={side}##seed");
     let compile = |side: &str, pipeline: &str| -> Result<String> {
         let mut command = Command::new(passdag);
@@ -99,8 +123,17 @@ pub fn check(
             cflags("scalar")
         ))?,
     };
-    clang("check.c scalar.o vector.o -lm -o check")?;
-    let checked = Command::new(folder.join("check")).output()?;
+    let checked = if flags.contains("aarch64") {
+        clang(
+            "--target=aarch64-linux-gnu -static --ld-path=ld.lld-22 -O1 check.c scalar.o vector.o -lm -o check",
+        )?;
+        Command::new("qemu-aarch64")
+            .arg(folder.join("check"))
+            .output()?
+    } else {
+        clang("-O1 check.c scalar.o vector.o -lm -o check")?;
+        Command::new(folder.join("check")).output()?
+    };
     if !checked.status.success() || !checked.stdout.is_empty() {
         let report = String::from_utf8_lossy(&checked.stdout);
         return Err(format!(
@@ -109,28 +142,35 @@ pub fn check(
         )
         .into());
     }
-    Ok(seeds
-        .filter(|seed| remarks.contains(&format!("`vector{seed}`: vectorized")))
-        .count())
+    let is_vectorized = |seed: &u64| remarks.contains(&format!("`vector{seed}`: vectorized"));
+    match exempt.into_iter().find(is_vectorized) {
+        Some(seed) => Err(format!("program {seed} was vectorized despite its attribute").into()),
+        None => Ok(seeds.filter(is_vectorized).count()),
+    }
 }
 
-fn write_sources(folder: &Path, seeds: Range<u64>, is_rough: bool) -> Result {
-    let mut source = generate::PRELUDE.to_owned();
+/// Also gives the seeds of the programs that must not be vectorized.
+fn write_sources(folder: &Path, seeds: Range<u64>, is_rough: bool) -> Result<Vec<u64>> {
+    let (mut source, mut exempt) = (String::new(), Vec::new());
     let mut list = format!(
-        "#define LENGTH {}\n#define ROUGH {}\n#define PROGRAMS",
-        generate::LENGTH,
+        "#define LONG {}\n#define ROUGH {}\n#define PROGRAMS",
+        generate::LONG,
         u8::from(is_rough)
     );
     for seed in seeds {
-        let element = if is_rough || seed % 3 == 0 {
-            "double"
-        } else {
-            "float"
-        };
-        let (text, may_overlap) = generate::program(seed);
+        let program = generate::program(seed, is_rough);
+        let generate::Program {
+            element,
+            text,
+            length,
+            ..
+        } = &program;
         source += &format!("#undef T\n#define T {element}\n{text}");
-        list += &format!(" X({seed}, sizeof({element}), {})", u8::from(may_overlap));
+        let [is_integer, may_overlap] = [program.is_integer, program.may_overlap].map(u8::from);
+        list += &format!(" X({seed}, sizeof({element}), {is_integer}, {length}, {may_overlap})");
+        exempt.extend(program.is_exempt.then_some(seed));
     }
+    source.insert_str(0, generate::PRELUDE);
     if is_rough {
         // What is left magnifies no rounding error without bound.
         source = source
@@ -141,8 +181,9 @@ fn write_sources(folder: &Path, seeds: Range<u64>, is_rough: bool) -> Result {
             .replace("> 0)", "> 0.01)");
     }
     fs::write(folder.join("programs.c"), source)?;
-    Ok(fs::write(
+    fs::write(
         folder.join("check.c"),
         format!("{list}\n{}", include_str!("check.c")),
-    )?)
+    )?;
+    Ok(exempt)
 }

@@ -101,6 +101,7 @@ fn run_with_tools(job: &Job, mut module: Module, handover: &Handover) -> Result<
         job.set_codegen_level(level);
     }
 
+    let settings = vectorizer_flags(job, &module);
     let mut passes = job.passes(&module, choice)?;
     if !flags.load_pass_plugin.is_empty() && matches!(choice, Choice::Own) {
         // A plugin's passes may have no names, but they join this pipeline again in a replay.
@@ -109,7 +110,7 @@ fn run_with_tools(job: &Job, mut module: Module, handover: &Handover) -> Result<
     let name = module.name();
     let mut manager = Manager::new(module);
     manager.share(options.clone());
-    let settings = crate::remarks::apply(&options, &mut manager, Settings::default());
+    let settings = crate::remarks::apply(&options, &mut manager, settings);
     manager.share(settings);
 
     if flags.print_pipeline {
@@ -172,4 +173,19 @@ fn forget_plugin(job: &Job, handover: &Handover) {
         job.forget_words(&[b" ", carrier, b" ", &escaped(b" \\")].concat());
         job.forget_words(&[b" \"", &*escaped(b"\"\\$"), b"\""].concat());
     }
+}
+
+/// Settings with the flags by which the user has turned clang's vectorizers off, for `vectorize` to obey.
+fn vectorizer_flags(job: &Job, module: &Module) -> Settings {
+    let mut settings = Settings::default();
+    // At the other levels they are off without any flag.
+    if ["O2", "O3", "Os"].contains(&&*job.level())
+        && let Some(function) = module.functions().first()
+    {
+        let (loops, slp) = passdag_llvm::trial::host_vectorizers(function);
+        let flags = [(loops, "-fno-vectorize"), (slp, "-fno-slp-vectorize")];
+        let given = flags.into_iter().filter(|&(is_on, _)| !is_on);
+        settings.cflags.extend(given.map(|(_, flag)| flag.into()));
+    }
+    settings
 }

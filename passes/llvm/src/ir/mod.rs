@@ -30,6 +30,7 @@ mod source;
 mod summary;
 pub mod takeover;
 mod target;
+pub mod trial;
 mod tuning;
 
 pub use blank::with_blank_module;

@@ -8,6 +8,7 @@ mod adaptors;
 mod edges;
 mod for_opt;
 mod parse_errors;
+mod parts;
 mod pass;
 mod resolver;
 mod spelling;
@@ -66,7 +67,11 @@ impl Provider for Llvm {
 
     fn resolve(&self, element: &Element, lookup: &Lookup<'_>) -> Result<Option<Pipeline>> {
         let in_function = lookup.level == Function::KIND;
+        let settings = lookup.shared.get::<Settings>();
         let resolve = |module: &Module| {
+            if element.name() == parts::NAME {
+                return parts::resolve(module, element, settings).map(Some);
+            }
             Resolver {
                 module,
                 in_function,
@@ -76,7 +81,6 @@ impl Provider for Llvm {
         if let Some(module) = lookup.root.and_then(|root| root.downcast::<Module>()) {
             return resolve(module);
         }
-        let settings = lookup.shared.get::<Settings>();
         let chosen = settings.and_then(|settings| settings.target.triple.as_deref());
         let named = TARGET_PREFIXES
             .iter()

@@ -55,7 +55,7 @@ pub fn over_functions(body: Pipeline, eager: bool) -> Pipeline {
     body.on_each::<Function>()
 }
 
-fn step(recipe: &Arc<Recipe>, index: usize) -> Pipeline {
+pub fn step(recipe: &Arc<Recipe>, index: usize) -> Pipeline {
     let node = &recipe.nodes()[index];
     if node.kind == NodeKind::Functions {
         return over_functions(body(recipe, index), node.eagerly_invalidates);

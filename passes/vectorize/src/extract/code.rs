@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::element::Float;
+use crate::element::Element;
 use crate::machine::MOST_LANES;
 use crate::saturate::Op;
 use crate::scalar::{PAD, Run, S};
@@ -35,7 +35,7 @@ pub enum Action {
     /// With one lane on either side, it also broadcasts, inserts and extracts.
     Shuffle(Mask),
     /// Negates the lanes of the mask.
-    Flip(u16),
+    Flip(u32),
     Arithmetic(Op),
 }
 
@@ -44,7 +44,7 @@ pub struct Instruction {
     pub action: Action,
     pub operands: [V; 3],
     pub lanes: u8,
-    pub float: Float,
+    pub element: Element,
 }
 
 impl Instruction {
@@ -69,14 +69,14 @@ pub struct Code {
 }
 
 impl Code {
-    pub fn add(&mut self, action: Action, inputs: &[V], lanes: usize, float: Float) -> V {
+    pub fn add(&mut self, action: Action, inputs: &[V], lanes: usize, element: Element) -> V {
         let mut operands = [ABSENT; 3];
         operands[..inputs.len()].copy_from_slice(inputs);
         let instruction = Instruction {
             action,
             operands,
             lanes: lanes as u8,
-            float,
+            element,
         };
         *self.numbers.entry(instruction).or_insert_with(|| {
             self.instructions.push(instruction);
@@ -86,7 +86,7 @@ impl Code {
     }
 
     /// Spare lanes repeat another, so that more constants are equal.
-    pub fn constant(&mut self, lanes: &[S], float: Float) -> V {
+    pub fn constant(&mut self, lanes: &[S], element: Element) -> V {
         let mut all = [lanes
             .iter()
             .copied()
@@ -100,7 +100,7 @@ impl Code {
             self.constants.push(all);
             self.constants.len() as u32 - 1
         });
-        self.add(Action::Constants(number), &[], lanes.len(), float)
+        self.add(Action::Constants(number), &[], lanes.len(), element)
     }
 
     pub fn at(&self, value: V) -> &Instruction {
@@ -134,7 +134,7 @@ pub struct Program<'h> {
     pub fenced: &'h [bool],
     pub sources: &'h [u32],
     pub constants: &'h [[S; MOST_LANES]],
-    /// The value of each of the run's escapes.
+    /// The value of each of the run's escapes, and then of each of its vectors.
     pub escapes: &'h [V],
     /// Estimates in hundredths of a cycle.
     pub cost: u64,
@@ -148,6 +148,7 @@ impl Program<'_> {
             let list =
                 |word: &dyn Fn(usize) -> String| (0..lanes).map(word).collect::<Vec<_>>().join(" ");
             let head = match instruction.action {
+                Action::Scalar(scalar) if run[scalar].height == 0 => run.name(scalar),
                 Action::Scalar(scalar) => run[scalar].kind.to_string(),
                 Action::Constants(at) => format!(
                     "pack {}",

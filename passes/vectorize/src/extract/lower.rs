@@ -9,13 +9,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::code::{ABSENT, ANY, Action, Code, SECOND, V};
-use super::cost::{ShuffleKind, classify, estimate};
+use super::cost::estimate;
+use super::shuffle_kinds::{ShuffleKind, classify, is_broadcast_load};
 use super::shuffles::{Piece, Shuffler, mask};
 use super::windows::{Sharing, Window, cover};
-use crate::element::Float;
+use crate::element::Element;
 use crate::machine::{MOST_LANES, Machine, block_lanes};
-use crate::saturate::{C, ENode, Graph, Op, Style, mask_of};
-use crate::scalar::{Kind, PAD, Run, S};
+use crate::saturate::{C, ENode, Graph, Op, Store, Style, mask_of};
+use crate::scalar::{Kind, PAD, Run, S, Terms};
 
 /// The choices that decide the code.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,6 +47,8 @@ struct ScalarState {
     /// The pack that is sure to compute it, and one that an earlier try computed it in.
     anchor: Option<C>,
     hint: Option<C>,
+    /// The pack whose lanes add up to it, with the scalar that is added to those.
+    reduction: Option<(C, S)>,
 }
 
 #[derive(Clone, Copy)]
@@ -94,11 +97,11 @@ impl<'a> Lowering<'a> {
         let cost = self.write(&[]);
         // A scalar may have been wanted before the vector that holds it was. Then try again.
         let is_doubled = |&lane: &S| {
-            self.run[lane].kind.arity() > 0
+            self.run[lane].kind.is_operation()
                 && self.scalars[lane as usize].value != ABSENT
                 && matches!(
                     self.code.at(self.scalars[lane as usize].value).action,
-                    Action::Scalar(_)
+                    Action::Scalar(_) | Action::Arithmetic(_)
                 )
         };
         let computed = self
@@ -133,6 +136,7 @@ impl<'a> Lowering<'a> {
                 holders: [(ABSENT, 0); 3],
                 anchor: None,
                 hint: None,
+                reduction: None,
             },
         );
         let layouts: Vec<_> = graph
@@ -145,7 +149,16 @@ impl<'a> Lowering<'a> {
             .plan
             .families
             .iter()
-            .flat_map(|&family| graph.families[family].packs);
+            .map(|&family| &graph.families[family]);
+        for family in families.clone() {
+            if let Some(reduction) = family.reduction.map(|number| &run.reductions[number]) {
+                self.scalars[reduction.sum as usize].reduction =
+                    Some((family.packs[0], reduction.rest));
+            }
+        }
+        let families = families
+            .filter(|family| family.reduction.is_none())
+            .flat_map(|family| family.packs);
         for &class in layouts
             .iter()
             .flat_map(|layout| layout.anchors)
@@ -163,19 +176,13 @@ impl<'a> Lowering<'a> {
                 .iter()
                 .for_each(|&lane| self.scalars[lane as usize].hint = Some(class));
         }
-        for (number, (array, layout)) in run.arrays.iter().zip(layouts).enumerate() {
+        for (number, (array, layout)) in run.arrays.iter().zip(&layouts).enumerate() {
             for store in layout.stores {
                 let first = array
                     .stored
                     .partition_point(|stored| stored.index < store.index);
                 self.code.source = array.stored[first].at;
-                let packed = store
-                    .pack
-                    .map(|pack| (self.vector(pack), graph.classes[pack as usize].lanes));
-                let value = match packed {
-                    Some((value, lanes)) if lanes == store.lanes => value,
-                    _ => self.gather(store.lanes, self.plan.sharing),
-                };
+                let value = self.stored(store);
                 self.code.add(
                     Action::Store {
                         array: number as u8,
@@ -183,17 +190,32 @@ impl<'a> Lowering<'a> {
                     },
                     &[value],
                     store.lanes.len(),
-                    array.float,
+                    array.element,
                 );
             }
         }
-        self.escapes = run
-            .escapes
-            .iter()
-            .map(|&(_, scalar)| self.scalar(scalar))
-            .collect();
+        let mut vectors = Vec::new();
+        for (&(at, _), layout) in run.vectors.iter().zip(&layouts[run.arrays.len()..]) {
+            self.code.source = at;
+            vectors.push(self.stored(&layout.stores[0]));
+        }
+        let escapes = run.escapes.iter().map(|&(at, scalar)| {
+            self.code.source = at;
+            self.scalar(scalar)
+        });
+        self.escapes = escapes.chain(vectors).collect();
         self.effort += self.code.instructions.len() + run.scalars.len() / 32;
         estimate(&self.code, run, self.machine)
+    }
+
+    fn stored(&mut self, store: &Store<'_>) -> V {
+        match store
+            .pack
+            .map(|pack| (self.vector(pack), self.graph.classes[pack as usize].lanes))
+        {
+            Some((value, lanes)) if lanes == store.lanes => value,
+            _ => self.gather(store.lanes, self.plan.sharing),
+        }
     }
 
     /// The kinds of sharing under which these lanes are loaded differently.
@@ -215,7 +237,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn is_computed(&self, scalar: S) -> bool {
-        self.run[scalar].kind.arity() > 0
+        self.run[scalar].kind.is_operation()
     }
 
     fn is_held(&self, scalar: S) -> bool {
@@ -258,10 +280,10 @@ impl<'a> Lowering<'a> {
         };
         self.code.source = outer;
         // Arithmetic on a padded lane would quiet a NaN that must only be copied.
-        let is_exact = is_exact || !class.lanes.iter().any(|&lane| self.run.is_rounded(lane));
+        let is_exact = is_exact || !class.lanes.iter().any(|&lane| self.run.is_computed(lane));
         for (lane, &scalar) in class.lanes.iter().enumerate().rev() {
             let is_load = matches!(self.run[scalar].kind, Kind::Load { .. });
-            if (is_load || self.is_computed(scalar)) && (is_exact || self.run.is_rounded(scalar)) {
+            if (is_load || self.is_computed(scalar)) && (is_exact || self.run.is_computed(scalar)) {
                 self.hold(scalar, value, lane);
             }
         }
@@ -331,10 +353,17 @@ impl<'a> Lowering<'a> {
         }) {
             operands[at] = self.vector(children[at]);
         }
-        let (lanes, float) = (
+        let (lanes, element) = (
             self.code.lanes(operands[0]),
-            self.code.at(operands[0]).float,
+            self.code.at(operands[0]).element,
         );
+        let (lanes, element) = match way.op {
+            Op::Each(Kind::Extend { to, .. }) => (lanes, to),
+            Op::Each(Kind::Truncate(_)) => (lanes, element.halved()),
+            Op::Narrow(_) | Op::Interleave => (2 * lanes, element.halved()),
+            Op::MulAddPairs => (lanes / 2, element.doubled()),
+            _ => (lanes, element),
+        };
         if matches!(way.op, Op::Add | Op::Mul | Op::MulAdd) {
             operands[..2].sort_unstable();
         }
@@ -349,15 +378,29 @@ impl<'a> Lowering<'a> {
                     },
                 )
             })),
+            Op::Reorder { by_parity } => Action::Shuffle(mask(lanes, |lane| {
+                let (block, half) = (block_lanes(element) / 2, lanes / 2);
+                let (side, place) = if by_parity {
+                    (lane % 2, lane / 2)
+                } else {
+                    (lane / half, lane % half)
+                };
+                Some((place / block * 2 + side) * block + place % block)
+            })),
             op => Action::Arithmetic(op),
         };
-        self.code.add(action, &operands, lanes, float)
+        self.code.add(action, &operands, lanes, element)
     }
 
     /// Computes the pack that is meant to hold the scalar, if there is one.
     fn visit_anchor(&mut self, scalar: S) {
-        let state = self.scalars[scalar as usize];
-        if self.is_computed(scalar)
+        let (state, of) = (self.scalars[scalar as usize], self.run[scalar]);
+        if let (Kind::Lane { lane, lanes }, Some(element)) = (of.kind, of.element) {
+            let vector = self
+                .code
+                .add(Action::Scalar(of.operands[0]), &[], lanes.into(), element);
+            self.hold(scalar, vector, lane.into());
+        } else if self.is_computed(scalar)
             && state.value == ABSENT
             && !self.is_held(scalar)
             && let Some(anchor) = state
@@ -375,7 +418,7 @@ impl<'a> Lowering<'a> {
         if state.value != ABSENT {
             return state.value;
         }
-        let float = of.float.unwrap_or(Float::Single);
+        let element = of.element.unwrap_or(Element::Single);
         let holder = state
             .holders
             .into_iter()
@@ -383,14 +426,22 @@ impl<'a> Lowering<'a> {
             .min_by_key(|holder| holder.1);
         let value = match (holder, of.kind) {
             (_, Kind::Load { array, index }) => {
-                self.code.add(Action::Load { array, index }, &[], 1, float)
+                self.code
+                    .add(Action::Load { array, index }, &[], 1, element)
             }
             (Some((vector, lane)), _) => self.code.add(
                 Action::Shuffle(mask(1, |_| Some(lane.into()))),
                 &[vector],
                 1,
-                float,
+                element,
             ),
+            (None, _) if let Some((pack, rest)) = state.reduction => {
+                let lanes = self.vector(pack);
+                self.reduce(lanes, rest)
+            }
+            (None, Kind::Sum(number)) => {
+                self.integer_sum(self.run.sums[number as usize].shallow, element)
+            }
             (None, _) => {
                 let operands = of.operands.map(|operand| {
                     if operand == PAD {
@@ -399,11 +450,71 @@ impl<'a> Lowering<'a> {
                         self.scalar(operand)
                     }
                 });
-                self.code.add(Action::Scalar(scalar), &operands, 1, float)
+                let action = match of.kind {
+                    _ if !of.is_synthetic => Action::Scalar(scalar),
+                    Kind::Add => Action::Arithmetic(Op::Add),
+                    Kind::Sub => Action::Arithmetic(Op::Sub),
+                    Kind::Mul => Action::Arithmetic(Op::Mul),
+                    Kind::Neg => Action::Flip(1),
+                    kind => Action::Arithmetic(Op::Each(kind)),
+                };
+                self.code.add(action, &operands, 1, element)
             }
         };
         self.scalars[scalar as usize].value = value;
         value
+    }
+
+    /// Adds the halves of a vector until one lane is left, and then adds `rest`.
+    fn reduce(&mut self, mut total: V, rest: S) -> V {
+        let element = self.code.at(total).element;
+        while self.code.lanes(total) > 1 {
+            let half = self.code.lanes(total) / 2;
+            let halves = [0, half].map(|start| {
+                self.code.add(
+                    Action::Shuffle(mask(half, |lane| Some(start + lane))),
+                    &[total],
+                    half,
+                    element,
+                )
+            });
+            total = self
+                .code
+                .add(Action::Arithmetic(Op::Add), &halves, half, element);
+        }
+        if rest == PAD {
+            return total;
+        }
+        let operands = [total, self.scalar(rest)];
+        self.code
+            .add(Action::Arithmetic(Op::Add), &operands, 1, element)
+    }
+
+    fn integer_sum(&mut self, terms: Terms<'_>, element: Element) -> V {
+        let mut total = (terms.constant != PAD).then(|| self.scalar(terms.constant));
+        for product in terms.products {
+            let ([left, right], factor) = (product.factors, self.run.integer(product.factors[1]));
+            let mut term = self.scalar(left);
+            if factor.is_none_or(|factor| factor.abs() != 1) {
+                let operands = [term, self.scalar(right)];
+                term = self
+                    .code
+                    .add(Action::Arithmetic(Op::Mul), &operands, 1, element);
+            }
+            total = Some(match (total, product.negated || factor == Some(-1)) {
+                (None, false) => term,
+                (None, true) => self.code.add(Action::Flip(1), &[term], 1, element),
+                (Some(total), false) => {
+                    self.code
+                        .add(Action::Arithmetic(Op::Add), &[total, term], 1, element)
+                }
+                (Some(total), true) => {
+                    self.code
+                        .add(Action::Arithmetic(Op::Sub), &[total, term], 1, element)
+                }
+            });
+        }
+        total.expect("a sum has a term")
     }
 
     /// Puts a vector together from memory, constants, other vectors and scalars.
@@ -417,12 +528,12 @@ impl<'a> Lowering<'a> {
                 self.scalar(lane);
             }
         }
-        let (float, start) = (self.run.float_of(lanes), self.code.instructions.len());
-        let (whole, pieces) = self.assemble(lanes, sharing, float);
+        let (element, start) = (self.run.element_of(lanes), self.code.instructions.len());
+        let (whole, pieces) = self.assemble(lanes, sharing, element);
         let (low, high) = lanes.split_at(lanes.len() / 2);
         if pieces < 3
             || sharing == Sharing::Rows
-            || lanes.len() <= block_lanes(float)
+            || lanes.len() <= block_lanes(element)
             || [low, high]
                 .iter()
                 .any(|half| half.iter().all(|&lane| lane == PAD))
@@ -432,18 +543,18 @@ impl<'a> Lowering<'a> {
         // Many pieces may be cheaper to join in halves, where no lane has to cross a block.
         let whole_price = self.price_since(start);
         self.code.truncate(start);
-        let halves = [low, high].map(|half| self.assemble(half, sharing, float).0);
+        let halves = [low, high].map(|half| self.assemble(half, sharing, element).0);
         let both = mask(lanes.len(), |lane| {
             Some(lane % low.len() + lane / low.len() * usize::from(SECOND))
         });
         let joined = self
             .code
-            .add(Action::Shuffle(both), &halves, lanes.len(), float);
+            .add(Action::Shuffle(both), &halves, lanes.len(), element);
         if self.price_since(start) < whole_price {
             return joined;
         }
         self.code.truncate(start);
-        self.assemble(lanes, sharing, float).0
+        self.assemble(lanes, sharing, element).0
     }
 
     fn is_in_register(&self, scalar: S, sharing: Sharing) -> bool {
@@ -459,12 +570,12 @@ impl<'a> Lowering<'a> {
         self.effort += added.len();
         let price = |instruction: &super::code::Instruction| match &instruction.action {
             Action::Shuffle(mask)
-                if super::cost::is_broadcast_load(&self.code, instruction, mask, self.machine) =>
+                if is_broadcast_load(&self.code, instruction, mask, self.machine) =>
             {
                 0
             }
             Action::Shuffle(mask) => {
-                classify(mask, instruction.lanes.into(), instruction.float).price()
+                classify(mask, instruction.lanes.into(), instruction.element).price()
             }
             _ => 8,
         };
@@ -472,16 +583,16 @@ impl<'a> Lowering<'a> {
     }
 
     /// Builds the vector, and also says from how many pieces it was joined.
-    fn assemble(&mut self, lanes: &[S], sharing: Sharing, float: Float) -> (V, usize) {
+    fn assemble(&mut self, lanes: &[S], sharing: Sharing, element: Element) -> (V, usize) {
         let (run, width) = (self.run, lanes.len());
-        let mut pieces = self.register_pieces(lanes, sharing, float);
+        let mut pieces = self.register_pieces(lanes, sharing, element);
         let taken = mask_of(width, |lane| {
             pieces.iter().any(|piece| piece.mask[lane] != ANY)
         });
         let mut shuffler = Shuffler {
             code: &mut self.code,
             lanes: width,
-            float,
+            element,
         };
         let only = |wanted: fn(Kind) -> bool| {
             let mut kept = [PAD; MOST_LANES];
@@ -506,7 +617,7 @@ impl<'a> Lowering<'a> {
                     },
                     &[],
                     window.length,
-                    float,
+                    element,
                 );
                 if window
                     .mask
@@ -523,7 +634,7 @@ impl<'a> Lowering<'a> {
             }
         }
         if let Some(constants) = only(|kind| matches!(kind, Kind::Constant(_))) {
-            let value = shuffler.code.constant(&constants[..width], float);
+            let value = shuffler.code.constant(&constants[..width], element);
             pieces.push(Piece {
                 value,
                 mask: mask(width, |lane| (constants[lane] != PAD).then_some(lane)),
@@ -538,7 +649,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Covers the lanes that are in registers, with the holders that serve most for their price.
-    fn register_pieces(&self, lanes: &[S], sharing: Sharing, float: Float) -> Vec<Piece> {
+    fn register_pieces(&self, lanes: &[S], sharing: Sharing, element: Element) -> Vec<Piece> {
         let mut pieces: Vec<Piece> = Vec::new();
         for (first, &scalar) in lanes.iter().enumerate() {
             let is_wanted = |lane: usize| {
@@ -570,7 +681,7 @@ impl<'a> Lowering<'a> {
                 .filter(|&value| value != ABSENT);
             let price = |piece: &Piece| {
                 let covered = piece.mask.iter().filter(|&&from| from != ANY).count() as u32;
-                16 * (classify(&piece.mask, lanes.len(), float).price()
+                16 * (classify(&piece.mask, lanes.len(), element).price()
                     + 2 * ShuffleKind::Blend.price())
                     / covered
             };

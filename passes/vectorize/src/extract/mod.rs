@@ -8,6 +8,7 @@ pub mod code;
 mod cost;
 mod lower;
 mod schedule;
+mod shuffle_kinds;
 mod shuffles;
 mod windows;
 
@@ -16,12 +17,12 @@ use passdag_llvm::Function;
 
 use crate::machine::{MOST_LANES, Machine, block_lanes};
 use crate::runs::Runs;
-use crate::saturate::{Graph, Saturate, Style, style};
+use crate::saturate::{Graph, REPEATS, Saturate, Style, style};
 use crate::scalar::Run;
 use crate::settings::stage;
 use code::{Action, Code, Program};
-use cost::{ShuffleKind, classify, is_broadcast_load};
 use lower::{Choice, Lowering, Plan};
+use shuffle_kinds::{ShuffleKind, classify, is_broadcast_load};
 use windows::Sharing;
 
 /// Vector code must cost at most this many hundredths of the scalar code.
@@ -57,7 +58,7 @@ impl Analysis for Extract {
                     cx.heap(),
                 );
                 let computes = |each: &code::Instruction| {
-                    matches!(each.action, Action::Arithmetic(_) | Action::Flip(_))
+                    each.lanes > 1 && matches!(each.action, Action::Arithmetic(_) | Action::Flip(_))
                 };
                 match graph.stopped_by {
                     _ if program.cost * 100 <= program.scalar_cost * WORTHWHILE
@@ -100,10 +101,13 @@ fn extract<'h>(
     let mut search = Search {
         lowering: Lowering::new(run, graph, machine),
         graph,
+        has_integers: run
+            .operations()
+            .any(|each| each.element.is_some_and(|element| !element.is_float())),
         limit: usize::MAX,
     };
     let scalar = search.price(Plan {
-        layouts: vec![0; run.arrays.len()],
+        layouts: vec![0; graph.layouts.len()],
         ..Plan::default()
     });
     // A small run gets less, so that time grows with the code and not with the number of runs.
@@ -151,15 +155,16 @@ fn fences(code: &Code, machine: &Machine) -> Vec<bool> {
         let Action::Shuffle(mask) = &user.action else {
             continue;
         };
-        let is_blend = classify(mask, user.lanes.into(), user.float) == ShuffleKind::Blend;
+        let is_blend = classify(mask, user.lanes.into(), user.element) == ShuffleKind::Blend;
         for operand in user.inputs() {
             let source = &code.instructions[operand];
             if let Action::Shuffle(mask) = &source.action
                 && is_broadcast_load(code, source, mask, machine)
+                && source.element.is_float()
             {
                 let read = code.lanes(source.operands[0]);
                 let repeats = mask[read % MOST_LANES] != code::ANY && read < source.lanes.into();
-                fenced[operand] |= repeats && (!is_blend || read < block_lanes(source.float));
+                fenced[operand] |= repeats && (!is_blend || read < block_lanes(source.element));
             }
         }
     }
@@ -175,6 +180,7 @@ struct Priced {
 struct Search<'a> {
     lowering: Lowering<'a>,
     graph: &'a Graph<'a>,
+    has_integers: bool,
     /// The effort at which the present stage ends.
     limit: usize,
 }
@@ -229,11 +235,36 @@ impl Search<'_> {
             .map(|all| all.len())
             .max()
             .unwrap_or(0);
-        let grouped = self.groups().into_iter().map(|group| Plan {
-            families: group.into_iter().collect(),
-            ..with_layout(1)
+        let grouped = self.groups().into_iter().map(|group| {
+            // Packs of repeats lie across the rows, so they take transpositions, and their terms
+            // are already in the same order.
+            let (sharing, style) = match self.graph.families[group[0]].group {
+                REPEATS => (Sharing::Rows, style::AS_WRITTEN),
+                _ => (Sharing::None, 0),
+            };
+            Plan {
+                sharing,
+                style,
+                families: group.into_iter().collect(),
+                ..with_layout(1)
+            }
         });
-        let plans: Vec<Plan> = (1..most).map(with_layout).chain(grouped).collect();
+        let mut plans: Vec<Plan> = (1..most).map(with_layout).chain(grouped).collect();
+        if self.has_integers && self.graph.styles & style::DEEP != 0 {
+            // How LLVM has shared partial sums is mostly an accident, which spoils every shallow plan.
+            plans = plans
+                .into_iter()
+                .flat_map(|plan| {
+                    [
+                        Plan {
+                            style: style::DEEP,
+                            ..plan.clone()
+                        },
+                        plan,
+                    ]
+                })
+                .collect();
+        }
         let mut starts = vec![scalar];
         for plan in plans {
             if self.lowering.effort < self.limit || starts.len() == 1 {
@@ -248,7 +279,8 @@ impl Search<'_> {
     }
 
     fn improve_style(&mut self, best: &mut Priced) -> bool {
-        const STYLES: [Style; 7] = [
+        const STYLES: [Style; 8] = [
+            style::IN_LINE,
             style::SIGNED,
             style::LOOSE,
             style::BLEND,
@@ -257,8 +289,26 @@ impl Search<'_> {
             style::TALL,
             style::APART,
         ];
+        const INTEGER_STYLES: [Style; 5] = [
+            style::DEEP,
+            style::PARITY,
+            style::HALVES,
+            style::ALL_PAIRED,
+            style::UNPAIRED,
+        ];
         let mut gained = false;
-        for style in STYLES {
+        let others = STYLES
+            .into_iter()
+            .filter(|&style| style != style::DEEP || !self.has_integers);
+        let styles = INTEGER_STYLES
+            .into_iter()
+            .filter(|_| self.has_integers)
+            .chain(others);
+        // A style that no node has would only repeat the plan.
+        for style in styles
+            .filter(|style| style & self.graph.styles != 0)
+            .collect::<Vec<_>>()
+        {
             gained |= self.attempt(best, |plan| plan.style ^= style);
         }
         for sharing in Sharing::ALL {

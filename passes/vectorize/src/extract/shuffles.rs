@@ -1,8 +1,8 @@
 //! Puts a vector together from lanes of others, in shuffles that each take one instruction.
 
 use super::code::{ANY, Action, Code, Mask, SECOND, V};
-use super::cost::{ShuffleKind, classify};
-use crate::element::Float;
+use super::shuffle_kinds::{ShuffleKind, classify};
+use crate::element::Element;
 use crate::machine::{MOST_LANES, block_lanes};
 
 /// A value, and the lanes of the result that come from it.
@@ -15,7 +15,7 @@ pub struct Piece {
 pub struct Shuffler<'c> {
     pub code: &'c mut Code,
     pub lanes: usize,
-    pub float: Float,
+    pub element: Element,
 }
 
 pub fn mask(lanes: usize, from: impl Fn(usize) -> Option<usize>) -> Mask {
@@ -67,32 +67,42 @@ impl Shuffler<'_> {
     /// both.
     pub fn pair_halves(&mut self, pieces: &mut Vec<Piece>) {
         let (lanes, half) = (self.lanes, self.lanes / 2);
-        let is_in = |piece: &Piece, side: usize| {
-            (0..lanes).all(|lane| {
-                piece
-                    .at(lane)
-                    .is_none_or(|from| lane / half == side && from / half == side)
-            })
+        // The half of its value from which a piece fills only this half of the result.
+        let source = |code: &Code, piece: &Piece, side: usize| {
+            let mut moves =
+                (0..lanes).filter_map(|lane| Some((lane / half, piece.at(lane)? / half)));
+            let (to, from) = moves.next()?;
+            let is_there = from == side || code.lanes(piece.value) == lanes;
+            (to == side && is_there && moves.all(|other| other == (to, from))).then_some(from)
         };
         let mut low = 0;
-        while low < pieces.len() && half >= block_lanes(self.float) {
+        while low < pieces.len() && half >= block_lanes(self.element) {
             let mirrors = |high: &Piece| {
-                is_in(high, 1)
-                    && (0..half).all(|lane| {
-                        pieces[low].at(lane).is_some() == high.at(lane + half).is_some()
-                    })
+                (0..half)
+                    .all(|lane| pieces[low].at(lane).is_some() == high.at(lane + half).is_some())
             };
-            if let Some(high) = (low + 1..pieces.len())
-                .find(|&high| is_in(&pieces[low], 0) && mirrors(&pieces[high]))
-            {
+            let partner = |high: usize| {
+                let sources = [
+                    source(self.code, &pieces[low], 0)?,
+                    source(self.code, &pieces[high], 1)?,
+                ];
+                mirrors(&pieces[high]).then_some((high, sources))
+            };
+            if let Some((high, sources)) = (low + 1..pieces.len()).find_map(partner) {
                 let (first, second) = (pieces[low], pieces.remove(high));
                 let halves = mask(self.lanes, |lane| {
-                    Some(lane + lane / half * usize::from(SECOND))
+                    Some(
+                        sources[lane / half] * half
+                            + lane % half
+                            + lane / half * usize::from(SECOND),
+                    )
                 });
                 let value = self.shuffle(&[first.value, second.value], halves);
                 pieces[low] = Piece {
                     value,
-                    mask: mask(self.lanes, |lane| first.at(lane).or(second.at(lane))),
+                    mask: mask(self.lanes, |lane| {
+                        Some(first.at(lane).or(second.at(lane))? % half + lane / half * half)
+                    }),
                 };
             }
             low += 1;
@@ -101,11 +111,11 @@ impl Shuffler<'_> {
 
     pub fn shuffle(&mut self, operands: &[V], mask: Mask) -> V {
         self.code
-            .add(Action::Shuffle(mask), operands, self.lanes, self.float)
+            .add(Action::Shuffle(mask), operands, self.lanes, self.element)
     }
 
     fn kind(&self, mask: &Mask) -> ShuffleKind {
-        classify(mask, self.lanes, self.float)
+        classify(mask, self.lanes, self.element)
     }
 
     fn stays(&self, piece: &Piece) -> bool {
@@ -124,7 +134,7 @@ impl Shuffler<'_> {
         let mut wanted = piece.mask;
         let mut sources = (0..self.lanes).filter_map(|lane| piece.at(lane));
         let first = sources.next();
-        let block = block_lanes(self.float);
+        let block = block_lanes(self.element);
         if self.stays(piece) {
             if self.code.lanes(piece.value) == self.lanes {
                 return *piece;
@@ -194,7 +204,7 @@ impl Shuffler<'_> {
                 .then_some(pair)
         };
         let pairs = [pair(first)?, pair(second)? + usize::from(SECOND)];
-        if self.float != Float::Single || self.lanes < 4 {
+        if self.element.bytes() != 4 || self.lanes < 4 {
             return None;
         }
         let staging = mask(self.lanes, |lane| {

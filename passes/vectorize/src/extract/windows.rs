@@ -3,7 +3,7 @@
 //! A window holds only elements that the scalar code also reads.
 
 use super::code::{ANY, Mask};
-use super::cost::{ShuffleKind, classify};
+use super::shuffle_kinds::{ShuffleKind, classify};
 use crate::machine::{MOST_LANES, Machine, block_lanes};
 use crate::scalar::{Array, Kind, Run, S};
 
@@ -42,7 +42,7 @@ pub struct Window {
     pub start: i32,
     pub length: usize,
     pub mask: Mask,
-    covered: u16,
+    covered: u32,
     price: u32,
 }
 
@@ -70,7 +70,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// Tries several windows for the first lanes, and only the likeliest for the rest.
-    fn best(&self, wanted: u16, depth: usize) -> (u32, Vec<Window>) {
+    fn best(&self, wanted: u32, depth: usize) -> (u32, Vec<Window>) {
         if wanted == 0 {
             return (0, Vec::new());
         }
@@ -94,7 +94,7 @@ impl Search<'_> {
     }
 
     /// The windows that hold the first wanted lane.
-    fn windows(&self, wanted: u16) -> Vec<Window> {
+    fn windows(&self, wanted: u32) -> Vec<Window> {
         let (width, lane) = (self.elements.len(), wanted.trailing_zeros() as usize);
         let (number, index) = self.elements[lane].expect("it is wanted");
         let array = &self.run.arrays[usize::from(number)];
@@ -125,11 +125,13 @@ impl Search<'_> {
                         == match self.sharing {
                             Sharing::None | Sharing::Packs | Sharing::Rows => 0,
                             Sharing::Tiles => width,
-                            Sharing::Blocks => block_lanes(array.float),
+                            Sharing::Blocks => block_lanes(array.element),
                             Sharing::Elements => 1,
                         };
-                let repeat = u32::from(length < width && !self.machine.has_broadcast_load)
-                    * ShuffleKind::Within.price();
+                let repeat = u32::from(
+                    length < width
+                        && (!self.machine.has_broadcast_load || length * array.element.bytes() < 4),
+                ) * ShuffleKind::Within.price();
                 let blank = Window {
                     array: number,
                     start,
@@ -151,9 +153,9 @@ impl Search<'_> {
     /// The block that holds an element, if the pack walks down a column.
     fn row_window(&self, number: u8, index: i32) -> Option<Window> {
         let array = &self.run.arrays[usize::from(number)];
-        let length = block_lanes(array.float);
+        let length = block_lanes(array.element);
         let distances = self
-            .wanted(u16::MAX, number)
+            .wanted(u32::MAX, number)
             .map(|(_, other)| (other - index).abs());
         let stride = distances
             .filter(|&distance| distance > 0)
@@ -175,7 +177,7 @@ impl Search<'_> {
         })
     }
 
-    fn wanted(&self, wanted: u16, array: u8) -> impl Iterator<Item = (usize, i32)> {
+    fn wanted(&self, wanted: u32, array: u8) -> impl Iterator<Item = (usize, i32)> {
         let lanes = self
             .elements
             .iter()
@@ -189,7 +191,7 @@ impl Search<'_> {
     }
 
     /// Takes all lanes that the window holds, or only those that need not move.
-    fn fill(&self, mut window: Window, wanted: u16, in_place: bool) -> Window {
+    fn fill(&self, mut window: Window, wanted: u32, in_place: bool) -> Window {
         for (lane, index) in self.wanted(wanted, window.array) {
             let offset = usize::try_from(index - window.start).unwrap_or(usize::MAX);
             if offset < window.length && (!in_place || offset == lane % window.length) {
@@ -200,7 +202,7 @@ impl Search<'_> {
         window.price += classify(
             &window.mask,
             self.elements.len(),
-            self.run.arrays[usize::from(window.array)].float,
+            self.run.arrays[usize::from(window.array)].element,
         )
         .price();
         window

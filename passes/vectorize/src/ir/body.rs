@@ -1,18 +1,20 @@
 //! A function: its blocks, its attributes, and the questions that LLVM's analyses answer about it.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::iter::successors;
 
 use passdag_llvm::sys::prelude::*;
-use passdag_llvm::sys::{LLVMAttributeFunctionIndex, LLVMLinkage, core::*, target};
-use passdag_llvm::{Function, host, query};
+use passdag_llvm::sys::{
+    LLVMAttributeFunctionIndex, LLVMLinkage, LLVMOpcode, LLVMTypeKind, core::*, target,
+};
+use passdag_llvm::{Function, host, query, trial};
 
 use super::types::Type;
-use super::value::{Block, Value, block, value};
-use crate::element::Float;
+use super::value::{Block, Value, attribute_kind, block, value};
+use crate::element::Element;
 
 /// A function, with the means to ask LLVM's analyses about it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Body {
     raw: LLVMValueRef,
     analyses: *mut c_void,
@@ -33,8 +35,155 @@ impl Body {
     /// The function that a host is offering to its guest, if `raw` is that one. Anyone can make up a
     /// pointer, so no other is trusted. LLVM's analyses cannot be asked about it.
     pub fn offered(raw: LLVMValueRef) -> Option<Self> {
+        host::is_offered(raw).then(|| Self::without_analyses(raw))
+    }
+
+    /// A function about which LLVM's analyses cannot be asked.
+    pub(super) fn without_analyses(raw: LLVMValueRef) -> Self {
         let analyses = std::ptr::null_mut();
-        host::is_offered(raw).then_some(Self { raw, analyses })
+        Self { raw, analyses }
+    }
+
+    /// The function that a direct call names, if it has a body.
+    pub fn called_by(call: Value) -> Option<Self> {
+        let callee = call
+            .is(LLVMOpcode::LLVMCall)
+            .then(|| llvm!(LLVMIsAFunction(LLVMGetCalledValue(call.0))))?;
+        (!callee.is_null() && llvm!(LLVMIsDeclaration(callee)) == 0)
+            .then(|| Self::without_analyses(callee))
+    }
+
+    /// The functions of its module that have a body, itself among them.
+    pub fn siblings(self) -> impl Iterator<Item = Self> {
+        let present = |raw: LLVMValueRef| (!raw.is_null()).then_some(raw);
+        let first = present(llvm!(LLVMGetFirstFunction(self.module())));
+        std::iter::successors(first, move |&raw| present(llvm!(LLVMGetNextFunction(raw))))
+            .filter(|&raw| llvm!(LLVMIsDeclaration(raw)) == 0)
+            .map(Self::without_analyses)
+    }
+
+    pub fn arguments(self) -> impl Iterator<Item = Value> {
+        (0..llvm!(LLVMCountParams(self.raw)))
+            .map(move |number| Value(llvm!(LLVMGetParam(self.raw, number))))
+    }
+
+    /// Whether the argument with this number is `restrict`.
+    pub fn is_noalias(self, number: usize) -> bool {
+        let kind = attribute_kind("noalias");
+        !llvm!(LLVMGetEnumAttributeAtIndex(
+            self.raw,
+            number as u32 + 1,
+            kind
+        ))
+        .is_null()
+    }
+
+    /// Whether the function writes nothing through the argument with this number.
+    pub fn is_read_only(self, number: usize) -> bool {
+        let has = |name| {
+            !llvm!(LLVMGetEnumAttributeAtIndex(
+                self.raw,
+                number as u32 + 1,
+                attribute_kind(name)
+            ))
+            .is_null()
+        };
+        has("readonly") || has("readnone")
+    }
+
+    pub fn result_type(self) -> Type {
+        Type(llvm!(LLVMGetReturnType(LLVMGlobalGetValueType(self.raw))))
+    }
+
+    pub fn string_attribute(self, name: &str) -> Option<String> {
+        let (function, mut length) = (LLVMAttributeFunctionIndex, 0);
+        let attribute = llvm!(LLVMGetStringAttributeAtIndex(
+            self.raw,
+            function,
+            name.as_ptr().cast(),
+            name.len() as u32
+        ));
+        let start = (!attribute.is_null())
+            .then(|| llvm!(LLVMGetStringAttributeValue(attribute, &mut length)))?;
+        let bytes = (length > 0)
+            .then(|| llvm!(std::slice::from_raw_parts(start.cast(), length as usize)))?;
+        Some(String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    pub fn triple(self) -> String {
+        llvm!(CStr::from_ptr(LLVMGetTarget(self.module())))
+            .to_string_lossy()
+            .into_owned()
+    }
+
+    pub fn is_little_endian(self) -> bool {
+        let order = llvm!(target::LLVMByteOrder(target::LLVMGetModuleDataLayout(
+            self.module()
+        )));
+        order == target::LLVMByteOrdering::LLVMLittleEndian
+    }
+
+    /// Whether a constant holds the address of one of its blocks, as for a computed `goto`.
+    pub fn has_address_taken_block(self) -> bool {
+        self.blocks()
+            .any(|block| llvm!(trial::passdag_is_address_taken(block.0)))
+    }
+
+    /// How far a `getelementptr` moves its pointer, given its indices.
+    pub fn pointer_step(self, step: Value, indices: &[i64]) -> Option<i64> {
+        let layout = llvm!(target::LLVMGetModuleDataLayout(self.module()));
+        let (mut ty, mut bytes) = (Type(llvm!(LLVMGetGEPSourceElementType(step.0))), 0_i64);
+        for (level, &index) in indices.iter().enumerate() {
+            if level > 0 && ty.kind() == LLVMTypeKind::LLVMStructTypeKind {
+                bytes = bytes.wrapping_add(llvm!(target::LLVMOffsetOfElement(
+                    layout,
+                    ty.0,
+                    index as u32
+                )) as i64);
+                ty = Type(llvm!(LLVMStructGetTypeAtIndex(ty.0, index as u32)));
+                continue;
+            }
+            if level > 0 {
+                ty = Type(llvm!(LLVMGetElementType(ty.0)));
+            }
+            if ty.kind() == LLVMTypeKind::LLVMScalableVectorTypeKind {
+                return None;
+            }
+            bytes = bytes.wrapping_add(
+                index.wrapping_mul(llvm!(target::LLVMABISizeOfType(layout, ty.0)) as i64),
+            );
+        }
+        Some(bytes)
+    }
+
+    /// The most trips of a loop: 0 if only its start knows them, and `None` if nothing does.
+    pub fn most_trips(self, header: Block) -> Option<usize> {
+        llvm!(trial::passdag_most_trips(self.analyses(), header.0))
+            .try_into()
+            .ok()
+    }
+
+    /// Whether the trips of an innermost loop can run side by side, and the header of the copy that
+    /// runs instead if that takes tests at run time. It may edit the function in either case.
+    pub fn version_loop(self, header: Block, most_tests: u32) -> (bool, Option<Block>) {
+        let mut fallback = std::ptr::null_mut();
+        let can = llvm!(trial::passdag_version_loop(
+            self.analyses(),
+            header.0,
+            most_tests,
+            &mut fallback
+        ));
+        (can, block(fallback))
+    }
+
+    /// Unrolls a loop by `count` and gives it `property`, with a second loop for the trips that remain.
+    pub fn unroll_loop(self, header: Block, count: usize, property: &CStr) -> bool {
+        llvm!(trial::passdag_unroll_loop(
+            self.analyses(),
+            header.0,
+            count as u32,
+            property.as_ptr()
+        ))
     }
 
     fn analyses(self) -> *mut c_void {
@@ -135,10 +284,11 @@ impl Body {
             .then(|| llvm!(target::LLVMStoreSizeOfType(layout, of.0)) as i64)
     }
 
-    pub fn float(self, float: Float) -> Type {
-        Type(match float {
-            Float::Single => llvm!(LLVMFloatTypeInContext(self.context())),
-            Float::Double => llvm!(LLVMDoubleTypeInContext(self.context())),
+    pub fn element(self, element: Element) -> Type {
+        Type(match element {
+            Element::I8 | Element::I16 | Element::I32 => self.integer(element.bits()).0,
+            Element::Single => llvm!(LLVMFloatTypeInContext(self.context())),
+            Element::Double => llvm!(LLVMDoubleTypeInContext(self.context())),
         })
     }
 
@@ -227,11 +377,4 @@ impl Body {
             attribute
         ));
     }
-}
-
-fn attribute_kind(name: &str) -> u32 {
-    llvm!(LLVMGetEnumAttributeKindForName(
-        name.as_ptr().cast(),
-        name.len()
-    ))
 }

@@ -4,6 +4,7 @@ use passdag_llvm::sys::prelude::*;
 use passdag_llvm::sys::{LLVMOpcode as Opcode, core::*, debuginfo};
 
 use super::body::Body;
+use super::predicate;
 use super::types::Type;
 use super::value::{Block, Value};
 
@@ -77,10 +78,47 @@ impl Builder {
         )))
     }
 
-    pub fn at_least(&self, left: Value, right: Value) -> Value {
-        let unsigned = passdag_llvm::sys::LLVMIntPredicate::LLVMIntUGE;
+    /// An `icmp` with this [predicate](Value::integer_predicate).
+    pub fn compare(&self, predicate: u8, left: Value, right: Value) -> Value {
+        use passdag_llvm::sys::LLVMIntPredicate::*;
+        #[rustfmt::skip]
+        let predicates = [
+            LLVMIntEQ, LLVMIntNE, LLVMIntUGT, LLVMIntUGE, LLVMIntULT, LLVMIntULE, LLVMIntSGT,
+            LLVMIntSGE, LLVMIntSLT, LLVMIntSLE,
+        ];
+        let predicate = predicates[usize::from(predicate - predicate::EQUAL)];
         Value(llvm!(LLVMBuildICmp(
-            self.raw, unsigned, left.0, right.0, UNNAMED
+            self.raw, predicate, left.0, right.0, UNNAMED
+        )))
+    }
+
+    pub fn choose(&self, condition: Value, then: Value, otherwise: Value) -> Value {
+        Value(llvm!(LLVMBuildSelect(
+            self.raw,
+            condition.0,
+            then.0,
+            otherwise.0,
+            UNNAMED
+        )))
+    }
+
+    /// Extends or truncates integers.
+    pub fn resize(&self, operand: Value, to: Type, signed: bool) -> Value {
+        Value(llvm!(LLVMBuildIntCast2(
+            self.raw,
+            operand.0,
+            to.0,
+            signed.into(),
+            UNNAMED
+        )))
+    }
+
+    /// An instruction without effect, which can carry metadata and a debug location.
+    pub fn marker(&self) -> Value {
+        Value(llvm!(LLVMBuildFreeze(
+            self.raw,
+            self.body.integer(1).poison().0,
+            UNNAMED
         )))
     }
 
@@ -118,7 +156,7 @@ impl Builder {
         Value(llvm!(LLVMBuildBitCast(self.raw, operand.0, to.0, UNNAMED)))
     }
 
-    /// Calls an intrinsic whose operands and result have one type.
+    /// Calls an intrinsic that is overloaded on its first operand's type, or on none.
     pub fn intrinsic(&self, name: &str, operands: &[Value]) -> Value {
         let id = llvm!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()));
         assert!(id != 0, "`{name}` is not an intrinsic");
@@ -126,7 +164,7 @@ impl Builder {
             self.body.module(),
             id,
             &mut operands[0].ty().0,
-            1
+            LLVMIntrinsicIsOverloaded(id) as usize
         ));
         let mut operands: Vec<_> = operands.iter().map(|operand| operand.0).collect();
         let (signature, count) = (llvm!(LLVMGlobalGetValueType(callee)), operands.len() as u32);

@@ -14,11 +14,22 @@ macro_rules! llvm {
 
 mod body;
 mod builder;
+mod trial;
 mod types;
 mod value;
+
+/// LLVM's numbers for the predicates of `icmp`. Each signed one is 4 above the unsigned one.
+pub mod predicate {
+    pub const EQUAL: u8 = 32;
+    pub const UNSIGNED_ABOVE: u8 = 34;
+    pub const UNSIGNED_AT_LEAST: u8 = 35;
+    pub const SIGNED_ABOVE: u8 = 38;
+    pub const SIGNED_BELOW: u8 = 40;
+}
 
 pub use body::{Body, Origin};
 pub use builder::Builder;
 pub use passdag_llvm::sys::LLVMOpcode as Opcode;
+pub use trial::{Compiled, push_checkpoint};
 pub use types::Type;
 pub use value::{Block, Value};

@@ -1,12 +1,15 @@
 //! Values, instructions and the blocks that hold them.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 use std::iter::successors;
 use std::ptr::null_mut;
 
 use passdag_llvm::query::{self, Effects};
 use passdag_llvm::sys::prelude::*;
-use passdag_llvm::sys::{LLVMOpcode as Opcode, LLVMTailCallKind, LLVMTypeKind, core::*};
+use passdag_llvm::sys::{
+    LLVMAttributeFunctionIndex, LLVMOpcode as Opcode, LLVMTailCallKind, LLVMTypeKind, core::*,
+};
+use passdag_llvm::trial;
 
 use super::types::Type;
 
@@ -18,6 +21,13 @@ pub struct Block(pub(super) LLVMBasicBlockRef);
 
 pub(super) fn value(raw: LLVMValueRef) -> Option<Value> {
     (!raw.is_null()).then_some(Value(raw))
+}
+
+pub(super) fn attribute_kind(name: &str) -> u32 {
+    llvm!(LLVMGetEnumAttributeKindForName(
+        name.as_ptr().cast(),
+        name.len()
+    ))
 }
 
 pub(super) fn block(raw: LLVMBasicBlockRef) -> Option<Block> {
@@ -44,6 +54,11 @@ impl Block {
         Value(llvm!(LLVMBasicBlockAsValue(self.0))).users()
     }
 
+    /// The address by which machine code names this block.
+    pub fn token(self) -> LLVMBasicBlockRef {
+        self.0
+    }
+
     /// Deletes a block that nothing outside it refers to.
     pub fn delete(self) {
         llvm!(LLVMDeleteBasicBlock(self.0));
@@ -58,6 +73,10 @@ impl Type {
 
     pub fn int(self, bits: u64) -> Value {
         Value(llvm!(LLVMConstInt(self.0, bits, 0)))
+    }
+
+    pub fn signed(self, number: i64) -> Value {
+        Value(llvm!(LLVMConstInt(self.0, number as u64, 1)))
     }
 
     pub fn real(self, number: f64) -> Value {
@@ -133,6 +152,102 @@ impl Value {
             .then(|| llvm!(LLVMConstIntGetZExtValue(self.0)))
     }
 
+    /// A constant integer, read as signed.
+    pub fn as_signed(self) -> Option<i64> {
+        self.as_int()
+            .map(|_| llvm!(LLVMConstIntGetSExtValue(self.0)))
+    }
+
+    pub fn is_constant(self) -> bool {
+        llvm!(LLVMIsConstant(self.0)) != 0
+    }
+
+    pub fn is_null(self) -> bool {
+        llvm!(LLVMIsNull(self.0)) != 0
+    }
+
+    /// The value for which a `switch` goes to the successor with this number, which is not 0.
+    pub fn case_value(self, successor: usize) -> Self {
+        Self(llvm!(LLVMGetSwitchCaseValue(self.0, successor as u32)))
+    }
+
+    pub fn is_poison(self) -> bool {
+        llvm!(LLVMIsPoison(self.0)) != 0
+    }
+
+    pub fn is_global(self) -> bool {
+        !llvm!(LLVMIsAGlobalValue(self.0)).is_null()
+    }
+
+    /// A lane of a constant vector.
+    pub fn constant_lane(self, lane: usize) -> Option<Self> {
+        self.is_constant()
+            .then(|| value(llvm!(LLVMGetAggregateElement(self.0, lane as u32))))?
+    }
+
+    /// Whether this `or` promises that its operands share no bit, so that it is an addition.
+    pub fn is_disjoint(self) -> bool {
+        self.is(Opcode::LLVMOr) && llvm!(LLVMGetIsDisjoint(self.0)) != 0
+    }
+
+    pub fn has_one_use(self) -> bool {
+        self.users().take(2).count() == 1
+    }
+
+    /// Whether this call, or its callee, has an attribute such as `nosync`.
+    pub fn call_has_attribute(self, name: &str) -> bool {
+        let (function, kind) = (LLVMAttributeFunctionIndex, attribute_kind(name));
+        let callee = value(llvm!(LLVMIsAFunction(LLVMGetCalledValue(self.0))));
+        !llvm!(LLVMGetCallSiteEnumAttribute(self.0, function, kind)).is_null()
+            || callee.is_some_and(|callee| {
+                !llvm!(LLVMGetEnumAttributeAtIndex(callee.0, function, kind)).is_null()
+            })
+    }
+
+    pub fn set_fast_math(self, flags: u32) {
+        if self.opcode().is_some() && llvm!(LLVMCanValueUseFastMathFlags(self.0)) != 0 {
+            llvm!(LLVMSetFastMathFlags(self.0, flags));
+        }
+    }
+
+    /// The predicate of an `icmp`, as LLVM numbers them.
+    pub fn integer_predicate(self) -> u8 {
+        assert!(self.is(Opcode::LLVMICmp));
+        llvm!(LLVMGetICmpPredicate(self.0)) as u8
+    }
+
+    /// The operands of a node of metadata. Anything else has none.
+    pub fn node_operands(self) -> Vec<Self> {
+        if llvm!(LLVMIsAMDNode(self.0)).is_null() {
+            return Vec::new();
+        }
+        let mut operands = vec![null_mut(); llvm!(LLVMGetMDNodeNumOperands(self.0)) as usize];
+        llvm!(LLVMGetMDNodeOperands(self.0, operands.as_mut_ptr()));
+        operands.into_iter().filter_map(value).collect()
+    }
+
+    /// The string that a node of metadata starts with.
+    pub fn node_text(self) -> Option<String> {
+        let mut length = 0;
+        let start = llvm!(LLVMGetMDString(
+            self.node_operands().first()?.0,
+            &mut length
+        ));
+        let bytes = (!start.is_null())
+            .then(|| llvm!(std::slice::from_raw_parts(start.cast(), length as usize)))?;
+        Some(String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    /// Says whether the call was inlined.
+    pub fn inline(self) -> bool {
+        self.is(Opcode::LLVMCall) && llvm!(trial::passdag_inline_call(self.0))
+    }
+
+    /// The address by which machine code names this value as the base of an access.
+    pub fn token(self) -> *const c_void {
+        self.0.cast_const().cast()
+    }
+
     /// A constant float or double, other than a NaN, whose bits a conversion may not keep.
     pub fn as_real(self) -> Option<f64> {
         value(llvm!(LLVMIsAConstantFP(self.0)))?;
@@ -185,14 +300,19 @@ impl Value {
         value(llvm!(LLVMGetMetadata(self.0, kind)))
     }
 
-    /// Attaches empty metadata of this kind.
-    pub fn mark(self, kind: u32) {
+    /// Attaches metadata of this kind, which holds a string.
+    pub fn mark(self, kind: u32, text: &str) {
         let context = llvm!(LLVMGetTypeContext(self.ty().0));
-        let empty = llvm!(LLVMMDNodeInContext2(context, null_mut(), 0));
+        let mut text = llvm!(LLVMMDStringInContext2(
+            context,
+            text.as_ptr().cast(),
+            text.len()
+        ));
+        let node = llvm!(LLVMMDNodeInContext2(context, &mut text, 1));
         llvm!(LLVMSetMetadata(
             self.0,
             kind,
-            LLVMMetadataAsValue(context, empty)
+            LLVMMetadataAsValue(context, node)
         ));
     }
 

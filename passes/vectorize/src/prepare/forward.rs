@@ -9,17 +9,17 @@ use passdag_llvm::Function;
 use rustc_hash::FxHashSet;
 
 use super::version::Version;
-use crate::classify::{arithmetic, movable_part};
+use crate::classify::{arithmetic, has_work, movable_part};
 use crate::conflicts::{Aliases, Moving, obstacles};
 use crate::edges::{Prepared, asks_about_memory};
-use crate::element::Float;
+use crate::element::Element;
 use crate::ir::{Block, Body, Builder, Opcode, Origin, Value};
 use crate::settings::{is_exempt, stage};
 
 /// The longest `memset` or `memcpy` that is expanded, in bytes.
 const LONGEST: u64 = 4096;
 
-stage!(transform Forward, "vec-forward", "Forwards stores to loads and drops overwritten stores, in blocks with float arithmetic");
+stage!(transform Forward, "vec-forward", "Forwards stores to loads and drops overwritten stores, in blocks with arithmetic");
 
 impl Transform for Forward {
     type Unit = Function;
@@ -32,16 +32,13 @@ impl Transform for Forward {
     }
 
     fn run(&self, function: &mut Function, _: &mut Context) -> Result<bool> {
-        if is_exempt(function) {
+        if is_exempt(Body::of(function)) {
             return Ok(false);
         }
         let body = Body::of(function);
         let mut changed = false;
         for block in body.blocks() {
-            if block
-                .instructions()
-                .any(|instruction| arithmetic(instruction).is_some())
-            {
+            if has_work(block) {
                 changed |= expand_copies(body, block);
                 changed |= remove_repeats(body, block, Moving::Loads);
                 changed |= remove_repeats(body, block, Moving::Stores);
@@ -105,7 +102,7 @@ fn expand_copies(body: Body, block: Block) -> bool {
     if copies.is_empty() {
         return false;
     }
-    let floats: FxHashSet<(Origin, i64, Float)> = (block.instructions())
+    let floats: FxHashSet<(Origin, i64, Element)> = (block.instructions())
         .filter_map(|access| {
             let (pointer, ty) = access.plain_access()?;
             let (origin, offset) = body.split_pointer(pointer);
@@ -118,7 +115,7 @@ fn expand_copies(body: Body, block: Block) -> bool {
     expanded.count() > 0
 }
 
-fn expand(body: Body, call: Value, floats: &FxHashSet<(Origin, i64, Float)>) -> Option<()> {
+fn expand(body: Body, call: Value, floats: &FxHashSet<(Origin, i64, Element)>) -> Option<()> {
     let (to, from) = (call.operand(0), call.operand(1));
     let length = call
         .operand(2)
@@ -129,29 +126,31 @@ fn expand(body: Body, call: Value, floats: &FxHashSet<(Origin, i64, Float)>) -> 
     if !is_plain || (is_fill && from.as_int() != Some(0)) {
         return None;
     }
-    let offsets = |float: Float| (0..length).step_by(float.bytes());
-    let used = |pointer: Value, float: Float| {
+    let offsets = |element: Element| (0..length).step_by(element.bytes());
+    let used = |pointer: Value, element: Element| {
         let (origin, start) = body.split_pointer(pointer);
-        offsets(float).map(move |offset| floats.contains(&(origin, start + offset, float)))
+        offsets(element).map(move |offset| floats.contains(&(origin, start + offset, element)))
     };
     // Zeros are zeros in any type, but a copy as floats would lose a pointer's provenance.
-    let float = [Float::Single, Float::Double].into_iter().find(|&float| {
-        length % float.bytes() as i64 == 0
-            && match is_fill {
-                true => used(to, float).any(|used| used),
-                false => used(to, float)
-                    .zip(used(from, float))
-                    .all(|(to, from)| to || from),
-            }
-    })?;
-    let (builder, ty) = (Builder::new(body), body.float(float));
+    let element = [Element::Single, Element::Double]
+        .into_iter()
+        .find(|&element| {
+            length % element.bytes() as i64 == 0
+                && match is_fill {
+                    true => used(to, element).any(|used| used),
+                    false => used(to, element)
+                        .zip(used(from, element))
+                        .all(|(to, from)| to || from),
+                }
+        })?;
+    let (builder, ty) = (Builder::new(body), body.element(element));
     builder.before(call).locate(call);
     let read = |offset| match is_fill {
         true => ty.real(0.0),
         false => builder.load(ty, builder.offset(from, offset), 1),
     };
-    let values: Vec<Value> = offsets(float).map(read).collect();
-    for (offset, value) in offsets(float).zip(values) {
+    let values: Vec<Value> = offsets(element).map(read).collect();
+    for (offset, value) in offsets(element).zip(values) {
         builder.store(value, builder.offset(to, offset), 1);
     }
     call.erase();

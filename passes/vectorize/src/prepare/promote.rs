@@ -3,6 +3,7 @@
 use passdag::{Composite, Deps, Pipeline, Result, register};
 use passdag_llvm::Function;
 
+use super::inline::Inline;
 use crate::edges::Prepared;
 
 pub struct Promote;
@@ -12,7 +13,9 @@ impl Composite for Promote {
     type Unit = Function;
 
     fn declare(&self, deps: &mut Deps) {
-        deps.in_set::<Prepared>();
+        // An inlined callee may have been all that kept a local array in memory.
+        deps.needs::<Inline>();
+        deps.in_set::<Prepared>().preserves_set::<Prepared>();
     }
 
     fn pipeline(&self) -> Result<Pipeline> {

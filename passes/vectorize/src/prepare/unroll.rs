@@ -1,24 +1,28 @@
-//! Turns a loop nest with float arithmetic into straight-line code, by running it at compile time.
+//! Turns a loop nest with arithmetic into straight-line code, by running it at compile time.
 //!
 //! Instructions are copied along the path that the nest takes, and folded as they go, so triangular
 //! loops and bounds tests vanish too. If a branch depends on data or the budget runs out, the copy
 //! is thrown away and the nest's inner loops get their turn.
 
 use passdag::{Context, Deps, Result, Transform};
-use passdag_llvm::Function;
+use passdag_llvm::{Function, query};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::promote::Promote;
-use crate::classify::{arithmetic, movable_part};
+use super::records::is_candidate;
+use crate::classify::{
+    arithmetic, conditional_term, integer_data, is_integer_operation, loop_hints, movable_part,
+};
 use crate::edges::Prepared;
 use crate::ir::{Block, Body, Builder, Opcode, Value};
 use crate::remark::remark;
+use crate::scalar::Kind;
 use crate::settings::{is_exempt, stage};
 
 /// A longer loop is better left to LLVM's loop vectorizer.
 const MOST_TRIPS: usize = 64;
 
-stage!(transform Unroll, "vec-unroll", "Fully unrolls loop nests with float arithmetic, within a budget");
+stage!(transform Unroll, "vec-unroll", "Fully unrolls loop nests with arithmetic, within a budget");
 
 impl Transform for Unroll {
     type Unit = Function;
@@ -31,22 +35,38 @@ impl Transform for Unroll {
     }
 
     fn run(&self, function: &mut Function, cx: &mut Context) -> Result<bool> {
-        if is_exempt(function) {
+        if is_exempt(Body::of(function)) {
             return Ok(false);
         }
         let body = Body::of(function);
-        let (mut kept, mut changed) = (FxHashSet::default(), false);
+        let mut kept = FxHashSet::default();
+        let mut changed = !query::vector_unit(function).has_fma && split_multiply_adds(body);
+        if changed {
+            function.edited(true);
+        }
+        if !self.0.allows_loops(cx) {
+            return Ok(changed);
+        }
         // Each success makes LLVM's loops stale, so they are found anew.
         'anew: loop {
+            let hints = loop_hints(body);
             for nest in nests(body) {
                 if kept.contains(&nest.header) {
                     continue;
                 }
-                match unroll(body, &nest, self.0.unroll) {
+                let outcome = match nest.blocks.iter().any(|block| hints.contains_key(block)) {
+                    true => Err("a pragma or a flag says how to unroll or vectorize it".into()),
+                    false => unroll(body, &nest, self.0.unroll),
+                };
+                match outcome {
                     Ok(()) => {
                         changed = true;
                         function.edited(false);
                         continue 'anew;
+                    }
+                    // `vec-block` has the last word on such a loop.
+                    Err(_)
+                        if is_candidate(body, nest.header) && !hints.contains_key(&nest.header) => {
                     }
                     Err(why) => remark(
                         cx,
@@ -63,15 +83,35 @@ impl Transform for Unroll {
     }
 }
 
+/// Turns each `llvm.fmuladd` into the product and the sum that a target without a fused instruction
+/// computes. LLVM would fold one with constant operands as if it were fused.
+fn split_multiply_adds(body: Body) -> bool {
+    let all: Vec<Value> = body
+        .instructions()
+        .filter(|&each| arithmetic(each) == Some(Kind::MulAdd))
+        .collect();
+    let builder = Builder::new(body);
+    for &call in &all {
+        builder.before(call).locate(call);
+        let product = builder.binary(Opcode::LLVMFMul, call.operand(0), call.operand(1));
+        let sum = builder.binary(Opcode::LLVMFAdd, product, call.operand(2));
+        product.set_fast_math(call.fast_math());
+        sum.set_fast_math(call.fast_math());
+        call.replace_with(sum);
+        call.erase();
+    }
+    !all.is_empty()
+}
+
 struct Nest {
     header: Block,
     depth: usize,
     blocks: Vec<Block>,
-    /// Its first float operation.
+    /// Its first operation.
     work: Value,
 }
 
-/// The loops with float arithmetic, outermost first.
+/// The loops with arithmetic, outermost first.
 fn nests(body: Body) -> Vec<Nest> {
     let mut loops: Vec<(Block, Vec<Block>)> = Vec::new();
     let mut places = FxHashMap::default();
@@ -85,8 +125,15 @@ fn nests(body: Body) -> Vec<Nest> {
         }
     }
     let nest = |(header, blocks): (Block, Vec<Block>)| {
-        let mut instructions = blocks.iter().flat_map(|block| block.instructions());
-        let work = instructions.find(|&instruction| arithmetic(instruction).is_some())?;
+        let work = blocks.iter().find_map(|&block| {
+            let integers = integer_data(block);
+            let is_work = |each: &Value| {
+                arithmetic(*each).is_some()
+                    || integers.contains(each) && is_integer_operation(*each)
+            };
+            block.instructions().find(is_work)
+        });
+        let work = work.or_else(|| conditional_term(blocks.iter().copied()))?;
         Some(Nest {
             header,
             depth: body.loops_around(header).count(),

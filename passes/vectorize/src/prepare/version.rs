@@ -5,20 +5,25 @@
 
 use passdag::{Context, Deps, Result, Transform};
 use passdag_llvm::{Function, query};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::clean_up::CleanUp;
+use super::block::BlockLoops;
+use crate::checkpoint::is_on_trial;
 use crate::classify::{
-    FALLBACK, arithmetic, is_address_arithmetic, is_barrier, is_fallback, movable_part,
+    FALLBACK, arithmetic, has_work, integer_data, is_address_arithmetic, is_barrier, is_fallback,
+    is_integer_operation, movable_part,
 };
 use crate::conflicts::{Aliases, Place};
 use crate::edges::{Prepared, asks_about_memory};
-use crate::ir::{Block, Body, Builder, Opcode, Value};
-use crate::remark::remark;
+use crate::ir::{Block, Body, Builder, Opcode, Value, predicate};
+use crate::remark::{TESTED, remark};
+use crate::scalar::Kind;
 use crate::settings::{is_exempt, stage};
 
-/// A test of two arrays must be outweighed by this many float operations.
+/// A test of two arrays must be outweighed by this many simple operations.
 const OPERATIONS_PER_TEST: usize = 8;
+/// A division or a square root counts as this many.
+const SLOW_OPERATION: usize = 6;
 const MOST_ARRAYS: usize = 8;
 
 stage!(transform Version, "vec-version", "Copies a kernel for when a test at run time finds its arrays apart");
@@ -28,40 +33,38 @@ impl Transform for Version {
 
     fn declare(&self, deps: &mut Deps) {
         asks_about_memory(deps);
-        deps.needs_with::<CleanUp>(&self.0.early_text());
+        deps.needs_with::<BlockLoops>(&self.0.early_text());
         // The copy has no loops and no locals, so the earlier forms still hold.
         deps.in_set::<Prepared>().preserves_set::<Prepared>();
     }
 
     fn run(&self, function: &mut Function, cx: &mut Context) -> Result<bool> {
-        if is_exempt(function) || query::vector_unit(function).bits < 128 {
+        if is_exempt(Body::of(function)) || query::vector_unit(function).bits < 128 {
             return Ok(false);
         }
         let body = Body::of(function);
         let mut aliases = Aliases::new(body);
         let mut kernels = Vec::new();
-        // In a loop, LLVM's loop vectorizer would test once for all trips.
+        // A loop is tested once for all its trips, by `vec-block` or by LLVM's loop vectorizer.
         for block in body
             .blocks()
             .filter(|&block| body.loops_around(block).next().is_none() && !is_fallback(body, block))
         {
             let instructions = movable_part(block);
-            if instructions.iter().any(|&each| arithmetic(each).is_some()) {
+            if has_work(block) {
+                let integers = integer_data(block);
                 kernels.extend(
                     instructions
                         .split(|&each| ends_kernel(each))
-                        .filter_map(|part| Kernel::find(&mut aliases, part)),
+                        .filter_map(|part| Kernel::find(&mut aliases, part, &integers)),
                 );
             }
         }
         for kernel in &kernels {
-            remark(
-                cx,
-                function,
-                kernel.first_operation,
-                true,
-                "added a test that the arrays are apart, which `restrict` would save",
-            );
+            // On trial, the test may yet be taken back, so `vec-select` reports it.
+            if !is_on_trial(function, cx) {
+                remark(cx, function, kernel.first_operation, true, TESTED);
+            }
             kernel.copy(body);
         }
         if !kernels.is_empty() {
@@ -77,7 +80,7 @@ fn ends_kernel(instruction: Value) -> bool {
         .plain_access()
         .is_some_and(|(_, ty)| ty.has_fixed_size());
     let is_call = instruction.is(Opcode::LLVMCall)
-        && (instruction.intrinsic().is_none() || instruction.ty().float().is_none());
+        && (instruction.intrinsic().is_none() || instruction.ty().element().is_none());
     is_barrier(instruction)
         || is_call
         || instruction.is(Opcode::LLVMAlloca)
@@ -100,12 +103,22 @@ struct Kernel {
 }
 
 impl Kernel {
-    fn find(aliases: &mut Aliases, instructions: &[Value]) -> Option<Self> {
+    fn find(
+        aliases: &mut Aliases,
+        instructions: &[Value],
+        integers: &FxHashSet<Value>,
+    ) -> Option<Self> {
         let operations = || {
-            instructions
-                .iter()
-                .copied()
-                .filter(|&each| arithmetic(each).is_some())
+            instructions.iter().copied().filter(|&each| {
+                arithmetic(each).is_some() || integers.contains(&each) && is_integer_operation(each)
+            })
+        };
+        let weight = |each| {
+            if matches!(arithmetic(each), Some(Kind::Div | Kind::Sqrt)) {
+                SLOW_OPERATION
+            } else {
+                1
+            }
         };
         let first_operation = operations().next()?;
         let mut spans: Vec<Span> = Vec::new();
@@ -135,7 +148,7 @@ impl Kernel {
             );
             span.places.push(place);
             if place.access.is(Opcode::LLVMStore) {
-                span.stores += usize::from(place.ty.float().is_some());
+                span.stores += usize::from(place.ty.element().is_some());
                 first_store[number] = first_store[number].min(at);
             }
         }
@@ -168,8 +181,10 @@ impl Kernel {
             pointer.ty().is_flat_pointer() && is_known_before(pointer, instructions, 6)
         };
         let pays = tests.iter().any(is_in_the_way)
-            && spans.iter().any(|span| span.stores >= 4)
-            && operations().count() >= OPERATIONS_PER_TEST * tests.len()
+            && spans
+                .iter()
+                .any(|span| span.stores >= 2 && span.end - span.start >= 8)
+            && operations().map(weight).sum::<usize>() >= OPERATIONS_PER_TEST * tests.len()
             && tests
                 .iter()
                 .all(|&(one, other)| is_testable(one) && is_testable(other));
@@ -189,7 +204,7 @@ impl Kernel {
         let head = first.block();
         let original = first.split_block();
         let tail = last.next().expect("a terminator follows").split_block();
-        original.terminator().mark(body.metadata_kind(FALLBACK));
+        original.terminator().mark(body.metadata_kind(FALLBACK), "");
 
         let (builder, apart) = (Builder::new(body), body.block_before(original));
         head.terminator().erase();
@@ -263,7 +278,8 @@ impl Kernel {
                 address(one, one.end - 1),
                 address(other, other.start),
             );
-            builder.at_least(
+            builder.compare(
+                predicate::UNSIGNED_AT_LEAST,
                 distance,
                 word.int((one.end - one.start + other.end - other.start - 1) as u64),
             )

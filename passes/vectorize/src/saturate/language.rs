@@ -5,7 +5,7 @@ use std::fmt;
 use egg::{DidMerge, FromOp, Id, Language};
 
 use crate::machine::Machine;
-use crate::scalar::{Kind, Run, S};
+use crate::scalar::{Kind, Run, S, Saturation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Op {
@@ -16,7 +16,7 @@ pub enum Op {
     /// Computes all children but the first, then gathers the first from their lanes.
     Take,
     /// A set of lanes, as bits.
-    Mask(u16),
+    Mask(u32),
     /// `(flip mask x)` negates some lanes.
     Flip,
     /// `(blend mask x y)` has `x` in the mask's lanes and `y` in the rest.
@@ -30,9 +30,20 @@ pub enum Op {
     /// The same operation in each lane.
     Each(Kind),
     MulAdd,
+    /// Multiplies integers, and adds each two neighbouring products in a lane of twice the width.
+    MulAddPairs,
+    /// Truncates two vectors into one. Each 128 bits of it have a block of the first, then of the second.
+    Narrow(Saturation),
+    /// Truncates two vectors into the even and the odd lanes of one.
+    Interleave,
+    /// Puts the lanes of a `Narrow` in order, if its operands had the low and the high half of the
+    /// lanes, or else the even and the odd ones.
+    Reorder {
+        by_parity: bool,
+    },
 }
 
-const NAMES: [(Op, &str); 10] = [
+const NAMES: [(Op, &str); 12] = [
     (Op::Pack, "pack"),
     (Op::Take, "take"),
     (Op::Flip, "flip"),
@@ -43,6 +54,8 @@ const NAMES: [(Op, &str); 10] = [
     (Op::Mul, "mul"),
     (Op::Div, "div"),
     (Op::MulAdd, "muladd"),
+    (Op::MulAddPairs, "pairs"),
+    (Op::Interleave, "interleave"),
 ];
 
 impl fmt::Display for Op {
@@ -50,6 +63,8 @@ impl fmt::Display for Op {
         match self {
             Self::Scalar(number) => write!(out, "s{number}"),
             Self::Each(kind) => kind.fmt(out),
+            Self::Narrow(saturation) => write!(out, "narrow-{}", Kind::Truncate(*saturation)),
+            Self::Reorder { .. } => write!(out, "reorder"),
             Self::Mask(bits) => write!(out, "{bits:#b}"),
             _ => out.write_str(
                 NAMES
@@ -133,9 +148,24 @@ pub mod style {
     pub const COMPACT: Style = 32;
     /// Terms share a column only if they have one sign.
     pub const SIGNED: Style = 64;
+    /// No products of integers are added in pairs.
+    pub const UNPAIRED: Style = 128;
+    /// Even a product that has no partner is computed as a pair.
+    pub const ALL_PAIRED: Style = 256;
+    /// A truncation takes the low and the high half of the lanes from its two operands.
+    pub const HALVES: Style = 512;
+    /// A truncation takes the even and the odd lanes from its two operands.
+    pub const PARITY: Style = 1024;
+    /// Terms share a column if their elements lie as in memory, sooner than if they share one.
+    pub const IN_LINE: Style = 2048;
+    /// The first two terms of each lane do not change places.
+    pub const AS_WRITTEN: Style = 4096;
     /// A rule with a pattern made the node.
-    pub const PATTERN: Style = 128;
+    pub const PATTERN: Style = 8192;
 }
+
+/// The number of rules on packs.
+pub const RULES: usize = 10;
 
 /// What the rules share.
 pub struct PackAnalysis<'r> {
@@ -144,7 +174,7 @@ pub struct PackAnalysis<'r> {
     pub most_nodes: usize,
     /// All packs, oldest first, and how many of them each rule has seen.
     pub packs: Vec<(Id, Box<[S]>)>,
-    pub seen: [usize; 8],
+    pub seen: [usize; RULES],
     /// The nodes that rules have offered for packs.
     pub offers: Vec<(Node, Style)>,
 }
@@ -190,8 +220,17 @@ pub fn apply(graph: &mut EGraph<'_>, op: Op, children: &[Id]) -> Id {
     graph.add(Node::new(op, children))
 }
 
+/// The node that computes `parts`, and gathers `lanes` from them.
+pub fn take(graph: &mut EGraph<'_>, lanes: &[S], parts: &[Vec<S>]) -> Node {
+    let all = [lanes].into_iter().chain(parts.iter().map(Vec::as_slice));
+    Node::new(
+        Op::Take,
+        &all.map(|lanes| pack(graph, lanes)).collect::<Vec<_>>(),
+    )
+}
+
 /// `value`, with the lanes of `mask` negated.
-pub fn flip(graph: &mut EGraph<'_>, mask: u16, value: Id) -> Id {
+pub fn flip(graph: &mut EGraph<'_>, mask: u32, value: Id) -> Id {
     if mask == 0 {
         return value;
     }
@@ -200,6 +239,6 @@ pub fn flip(graph: &mut EGraph<'_>, mask: u16, value: Id) -> Id {
 }
 
 /// The lanes for which `holds` is true, as bits.
-pub fn mask_of(lanes: usize, holds: impl Fn(usize) -> bool) -> u16 {
-    (0..lanes).map(|lane| u16::from(holds(lane)) << lane).sum()
+pub fn mask_of(lanes: usize, holds: impl Fn(usize) -> bool) -> u32 {
+    (0..lanes).map(|lane| u32::from(holds(lane)) << lane).sum()
 }

@@ -3,11 +3,13 @@
 //! The design follows Diospyros (VanHattum et al., ASPLOS 2021), with two changes that keep the
 //! graph small: saturation starts from [`seeds`], and the [`rules`] run in phases.
 
+mod integer_sums;
 mod language;
 mod rules;
 mod seeds;
 mod similarity;
 mod sums;
+mod truncations;
 
 use std::time::Duration;
 
@@ -27,6 +29,14 @@ use seeds::{Lanes, Tiling};
 
 /// How often the variants of the packs so far are added.
 const ROUNDS: usize = 3;
+/// A run with this many stores is not worth its size unless lanes share work.
+const MANY_STORES: usize = 256;
+
+/// The group of the families whose lanes are one function of shifted elements.
+pub const REPEATS: usize = 0;
+
+/// The packs, the group and the reduction of a [`Family`].
+type Seeds = (Vec<Lanes>, usize, Option<usize>);
 
 /// An e-class's number in a [`Graph`].
 pub type C = u32;
@@ -35,11 +45,14 @@ pub type C = u32;
 #[derive(Clone, Copy, Debug)]
 pub struct Graph<'h> {
     pub classes: &'h [Class<'h>],
-    /// For each array, the ways to store it. The first is scalar.
+    /// For each array, the ways to store it, and then for each of the run's vectors, the ways to make
+    /// it. The first of each is scalar.
     pub layouts: &'h [&'h [Layout<'h>]],
     /// Sets of packs that may be worth computing, whoever uses their lanes.
     pub families: &'h [Family<'h>],
     pub nodes: usize,
+    /// The styles that any node has.
+    pub styles: Style,
     /// The parameter whose budget cut saturation short.
     pub stopped_by: Option<&'static str>,
 }
@@ -78,6 +91,8 @@ pub struct Family<'h> {
     pub packs: &'h [C],
     /// Families of one group tend to pay only together.
     pub group: usize,
+    /// Its one pack has the lanes of the run's reduction with this number.
+    pub reduction: Option<usize>,
 }
 
 stage!(analysis Saturate, "vec-saturate", "An e-graph of the ways to compute each run in vectors");
@@ -92,9 +107,14 @@ impl Analysis for Saturate {
     }
 
     fn run<'h>(&self, function: &Function, cx: &Scope<'h, Self>) -> Result<Self::Output<'h>> {
+        let is_on = cx
+            .shared::<passdag_llvm::Settings>()
+            .map_or(true, |flags| flags.vectorizers().1);
         let graphs = cx.get::<Runs>()?.iter().map(|run| {
             let machine = Machine::of(function, self.0.width);
-            reason_to_skip(run, &machine)
+            (!is_on)
+                .then_some("`-fno-slp-vectorize` is given")
+                .or_else(|| reason_to_skip(run, &machine))
                 .map_or_else(|| Ok(saturate(run, machine, &self.0, cx.heap())), Err)
         });
         Ok(cx.heap().alloc_slice_fill_iter(graphs))
@@ -110,15 +130,28 @@ impl Analysis for Saturate {
 }
 
 fn reason_to_skip(run: &Run<'_>, machine: &Machine) -> Option<&'static str> {
-    let fills_a_vector =
-        |array: &crate::scalar::Array<'_>| array.stored.len() >= machine.lanes(array.float).min(4);
+    let fills_a_vector = |array: &crate::scalar::Array<'_>| {
+        array.stored.len() >= machine.lanes(array.element).min(4)
+    };
+    let stores: usize = run.arrays.iter().map(|array| array.stored.len()).sum();
+    // One value that all lanes use takes only a broadcast.
+    let is_shared = || {
+        run.scalars
+            .iter()
+            .any(|scalar| (2..stores as u32).contains(&scalar.uses))
+    };
     if machine.bits == 0 {
         Some("the target has no vector registers")
     } else if machine.is_inexact && !run.may_reorder {
         Some("the target's vectors flush subnormals, which only fast-math flags allow")
-    } else if run.operations().count() < 2 {
+    } else if run.operations().count() < 2 && run.reductions.is_empty() {
         Some("it has only one operation")
-    } else if run.in_inner_loop && !run.arrays.iter().any(fills_a_vector) {
+    } else if stores >= MANY_STORES && run.operations().count() <= 2 * stores && !is_shared() {
+        Some("it is long and shares nothing, which suits LLVM's vectorizers")
+    } else if run.in_inner_loop
+        && run.reductions.is_empty()
+        && !run.arrays.iter().any(fills_a_vector)
+    {
         Some("one trip of this loop fills no vector, so the loop is left to LLVM")
     } else {
         None
@@ -126,13 +159,34 @@ fn reason_to_skip(run: &Run<'_>, machine: &Machine) -> Option<&'static str> {
 }
 
 fn saturate<'h>(run: &Run<'_>, machine: Machine, settings: &Settings, heap: &'h Bump) -> Graph<'h> {
-    let mut saturation = Saturation::new(*run, machine, settings);
+    // A short search would not get to see the nodes of a large graph.
+    let useful = run.scalars.len().saturating_mul(settings.effort.max(16));
+    let settings = &Settings {
+        nodes: settings.nodes.min(useful),
+        ..*settings
+    };
+    let mut saturator = Saturator::new(*run, machine, settings);
     let mut tilings: Vec<Vec<Tiling>> = run
         .arrays
         .iter()
         .map(|array| vec![seeds::scalar_tiling(array)])
         .collect();
-    let mut families: Vec<(Vec<Lanes>, usize)> = Vec::new();
+    for &(_, lanes) in run.vectors {
+        saturator.seed(&computed_part(run, lanes));
+        tilings.push(seeds::register_tilings(lanes));
+    }
+    let mut families: Vec<Seeds> = Vec::new();
+    for (number, reduction) in run.reductions.iter().enumerate() {
+        let (packs, lanes) = (vec![reduction.lanes.to_vec()], reduction.lanes.len());
+        if lanes <= machine.lanes(run.element_of(reduction.lanes)) && saturator.has_room() {
+            saturator.seed(&packs);
+            families.push((packs, usize::MAX - lanes, Some(number)));
+        }
+    }
+    for family in seeds::repeats(run, &machine) {
+        saturator.seed(&family);
+        families.push((family, REPEATS, None));
+    }
     let lengths: Vec<Vec<usize>> = run.arrays.iter().map(seeds::row_lengths).collect();
     let mut known = FxHashSet::default();
     // Each batch is saturated before the next, so that a budget leaves the likeliest ones whole.
@@ -147,12 +201,12 @@ fn saturate<'h>(run: &Run<'_>, machine: Machine, settings: &Settings, heap: &'h 
                 continue;
             };
             for tiling in seeds::tilings(array, &machine, length) {
-                if saturation.has_room() && known.insert((number, tiling.clone())) {
+                if saturator.has_room() && known.insert((number, tiling.clone())) {
                     let stored = tiling
                         .stores
                         .iter()
                         .filter_map(|(_, lanes)| computed_part(run, lanes));
-                    saturation.seed(stored.collect::<Vec<_>>().iter().chain(&tiling.anchors));
+                    saturator.seed(stored.collect::<Vec<_>>().iter().chain(&tiling.anchors));
                     tilings[number].push(tiling);
                 }
             }
@@ -178,38 +232,44 @@ fn saturate<'h>(run: &Run<'_>, machine: Machine, settings: &Settings, heap: &'h 
                 })
             });
     let mut known = FxHashSet::default();
-    for (family, group) in levels.chain(columns) {
-        if saturation.has_room() && known.insert((family.clone(), group)) {
-            saturation.seed(&family);
-            families.push((family, group));
+    let stages = seeds::integer_levels(run, &machine)
+        .into_iter()
+        .zip(usize::MAX / 2..);
+    let stages = stages.flat_map(|(arrangement, group)| {
+        arrangement.into_iter().map(move |family| (family, group))
+    });
+    for (family, group) in levels.chain(stages).chain(columns) {
+        if saturator.has_room() && known.insert((family.clone(), group)) {
+            saturator.seed(&family);
+            families.push((family, group, None));
         }
     }
     for round in 0..ROUNDS {
         // A round may multiply the graph, and half a round is of little use.
-        if saturation.graph().total_size() > settings.nodes / 8 && round > 0 {
+        if saturator.graph().total_size() > settings.nodes / 8 && round > 0 {
             break;
         }
-        saturation.apply(&rules::variants(), Some(1));
-        saturation.apply(&rules::lane_wise(), None);
+        saturator.apply(&rules::variants(), Some(1));
+        saturator.apply(&rules::lane_wise(), None);
     }
-    saturation.apply(&rules::signs(), Some(1));
-    saturation.lay_out(&tilings, &families, heap)
+    saturator.apply(&rules::signs(), Some(1));
+    saturator.lay_out(&tilings, &families, heap)
 }
 
 /// The lanes of a store that are worth computing as a pack. Padding would quiet a NaN that is only
 /// copied, so copies never share a pack with arithmetic.
 fn computed_part(run: &Run<'_>, lanes: &[S]) -> Option<Lanes> {
-    let rounded = rules::only(lanes, |lane| run.is_rounded(lane));
+    let computed = rules::only(lanes, |lane| run.is_computed(lane));
     (lanes.len() > 1).then(|| {
-        if rounded.iter().all(|&lane| lane == PAD) {
+        if computed.iter().all(|&lane| lane == PAD) {
             lanes.to_vec()
         } else {
-            rounded
+            computed
         }
     })
 }
 
-struct Saturation<'r, 's> {
+struct Saturator<'r, 's> {
     /// Absent only while a runner has it.
     graph: Option<EGraph<'r>>,
     settings: &'s Settings,
@@ -218,14 +278,14 @@ struct Saturation<'r, 's> {
     saturated: usize,
 }
 
-impl<'r, 's> Saturation<'r, 's> {
+impl<'r, 's> Saturator<'r, 's> {
     fn new(run: Run<'r>, machine: Machine, settings: &'s Settings) -> Self {
         let facts = PackAnalysis {
             run,
             machine,
             most_nodes: settings.nodes,
             packs: Vec::new(),
-            seen: [0; 8],
+            seen: [0; language::RULES],
             offers: Vec::new(),
         };
         let mut graph = EGraph::new(facts);
@@ -302,7 +362,7 @@ impl<'r, 's> Saturation<'r, 's> {
     fn lay_out<'h>(
         mut self,
         tilings: &[Vec<Tiling>],
-        families: &[(Vec<Lanes>, usize)],
+        families: &[Seeds],
         heap: &'h Bump,
     ) -> Graph<'h> {
         let (stopped_by, graph) = (self.stopped_by, self.graph());
@@ -313,27 +373,40 @@ impl<'r, 's> Saturation<'r, 's> {
             usize::from(graph.find(id)) as C
         };
         let layouts = heap.alloc_slice_fill_iter(tilings.iter().map(|tilings| {
-            &*heap.alloc_slice_fill_iter(tilings.iter().map(|tiling| Layout {
-                stores: heap.alloc_slice_fill_iter(tiling.stores.iter().map(|(index, lanes)| {
-                    Store {
-                        index: *index,
-                        lanes: heap.alloc_slice_copy(lanes),
-                        pack: computed_part(&run, lanes).map(|part| class_of(&part)),
-                    }
-                })),
-                anchors:
-                    heap.alloc_slice_fill_iter(tiling.anchors.iter().map(|lanes| class_of(lanes))),
+            &*heap.alloc_slice_fill_iter(tilings.iter().enumerate().map(|(number, tiling)| {
+                Layout {
+                    stores: heap.alloc_slice_fill_iter(tiling.stores.iter().map(
+                        |(index, lanes)| {
+                            Store {
+                                index: *index,
+                                lanes: heap.alloc_slice_copy(lanes),
+                                pack: computed_part(&run, lanes)
+                                    .filter(|_| number > 0)
+                                    .map(|part| class_of(&part)),
+                            }
+                        },
+                    )),
+                    anchors: heap
+                        .alloc_slice_fill_iter(tiling.anchors.iter().map(|lanes| class_of(lanes))),
+                }
             }))
         }));
-        let families = heap.alloc_slice_fill_iter(families.iter().map(|(packs, group)| Family {
-            packs: heap.alloc_slice_fill_iter(packs.iter().map(|lanes| class_of(lanes))),
-            group: *group,
-        }));
+        let families =
+            heap.alloc_slice_fill_iter(families.iter().map(|(packs, group, reduction)| Family {
+                packs: heap.alloc_slice_fill_iter(packs.iter().map(|lanes| class_of(lanes))),
+                group: *group,
+                reduction: *reduction,
+            }));
         Graph {
             classes: classes(graph, heap),
             layouts,
             families,
             nodes: graph.total_size(),
+            styles: graph
+                .analysis
+                .offers
+                .iter()
+                .fold(0, |all, (_, style)| all | style),
             stopped_by,
         }
     }

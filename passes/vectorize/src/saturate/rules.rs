@@ -5,9 +5,9 @@
 
 use egg::{Applier, Id, Pattern, PatternAst, SearchMatches, Searcher, Subst, Symbol, Var};
 
-use super::language::{EGraph, Node, Op, PackAnalysis, Style, flip, mask_of, pack, style};
+use super::language::{EGraph, Node, Op, PackAnalysis, Style, flip, mask_of, pack, style, take};
 use super::similarity::orient;
-use super::sums;
+use super::{integer_sums, sums, truncations};
 use crate::scalar::{Kind, Neutral, PAD, Run, S};
 
 pub type Rewrite<'r> = egg::Rewrite<Node, PackAnalysis<'r>>;
@@ -21,18 +21,27 @@ pub fn lane_wise<'r>() -> Vec<Rewrite<'r>> {
         on_packs("product", 2, product),
         on_packs("quotient", 3, quotient),
         on_packs("each", 4, each),
+        on_packs("integer-sum", 8, |graph, lanes| {
+            match leading(&graph.analysis.run, lanes) {
+                Some(Kind::Sum(_)) => integer_sums::offers(graph, lanes),
+                _ => Vec::new(),
+            }
+        }),
+        on_packs("truncation", 9, truncations::offers),
     ]
 }
 
 /// Other ways to the same packs.
 pub fn variants<'r>() -> Vec<Rewrite<'r>> {
-    const STYLES: [Style; 6] = [
+    const STYLES: [Style; 8] = [
         0,
         style::LOOSE,
         style::DEEP,
         style::DEEP | style::LOOSE,
         style::TALL,
         style::SIGNED,
+        style::IN_LINE,
+        style::AS_WRITTEN,
     ];
     vec![
         on_packs("realign", 5, |graph, lanes| sum(graph, lanes, &STYLES)),
@@ -78,7 +87,11 @@ pub fn signs<'r>() -> Vec<Rewrite<'r>> {
 /// The operation that a scalar would be vectorized as.
 fn operation(run: &Run<'_>, scalar: S) -> Option<Kind> {
     let kind = run[scalar].kind;
-    (kind.arity() > 0).then_some(if kind.is_sum() { Kind::Add } else { kind })
+    kind.is_operation().then_some(match kind {
+        Kind::Sum(_) => Kind::Sum(0),
+        _ if kind.is_sum() => Kind::Add,
+        _ => kind,
+    })
 }
 
 /// The operation that a pack is split at: any negation first, or else that of its tallest lane.
@@ -93,7 +106,23 @@ fn leading(run: &Run<'_>, lanes: &[S]) -> Option<Kind> {
         .max_by_key(|&lane| (run[lane].kind == Kind::Neg, run[lane].height))?;
     let is_alone = computed.all(|lane| lane == tallest)
         && lanes.iter().all(|&lane| lane == tallest || lane == PAD);
-    operation(run, tallest).filter(|_| !is_alone)
+    operation(run, tallest).filter(|kind| !is_alone || matches!(kind, Kind::Extend { .. }))
+}
+
+/// Computes the lanes that are mere copies apart from the rest, if there are any. Adding -0 to a
+/// signalling NaN, or multiplying it by 1, would make it a quiet one.
+fn without_copies(graph: &mut EGraph<'_>, lanes: &[S]) -> Option<Offers> {
+    let run = graph.analysis.run;
+    lanes.iter().find(|&&lane| run[lane].is_copied)?;
+    let rest = only(lanes, |lane| !run[lane].is_copied);
+    let copied = only(lanes, |lane| {
+        run[lane].is_copied && run[lane].kind.is_operation()
+    });
+    let parts: Vec<_> = [rest, copied]
+        .into_iter()
+        .filter(|part| part.iter().any(|&lane| lane != PAD))
+        .collect();
+    Some(vec![(take(graph, lanes, &parts), 0)])
 }
 
 fn negation(graph: &mut EGraph<'_>, lanes: &[S]) -> Offers {
@@ -116,7 +145,9 @@ fn negation(graph: &mut EGraph<'_>, lanes: &[S]) -> Offers {
 
 fn sum(graph: &mut EGraph<'_>, lanes: &[S], styles: &[Style]) -> Offers {
     match leading(&graph.analysis.run, lanes) {
-        Some(Kind::Add) => sums::offers(graph, lanes, styles),
+        Some(Kind::Add) => {
+            without_copies(graph, lanes).unwrap_or_else(|| sums::offers(graph, lanes, styles))
+        }
         _ => Vec::new(),
     }
 }
@@ -127,8 +158,11 @@ fn product(graph: &mut EGraph<'_>, lanes: &[S]) -> Offers {
     if leading(&run, lanes) != Some(Kind::Mul) {
         return Vec::new();
     }
-    let [zero, minus_zero, one] =
-        [Neutral::Zero, Neutral::MinusZero, Neutral::One].map(|each| each.of(run.float_of(lanes)));
+    if let Some(offers) = without_copies(graph, lanes) {
+        return offers;
+    }
+    let [zero, minus_zero, one] = [Neutral::Zero, Neutral::MinusZero, Neutral::One]
+        .map(|each| each.of(run.element_of(lanes)));
     let is_zero = |lane: S| lane == zero || lane == minus_zero;
     let factors = |lane: S| match run[lane].kind {
         Kind::Mul => [0, 1].map(|side| run.unsigned(run[lane].operands[side])),
@@ -158,9 +192,12 @@ fn quotient(graph: &mut EGraph<'_>, lanes: &[S]) -> Offers {
     if leading(&run, lanes) != Some(Kind::Div) {
         return Vec::new();
     }
+    if let Some(offers) = without_copies(graph, lanes) {
+        return offers;
+    }
     let sides = lanes.iter().map(|&lane| match run[lane].kind {
         Kind::Div | Kind::Pad => (run[lane].operands[0], run[lane].operands[1]),
-        _ => (lane, Neutral::One.of(run.float_of(lanes))),
+        _ => (lane, Neutral::One.of(run.element_of(lanes))),
     });
     let (above, below): (Vec<S>, Vec<S>) = sides.unzip();
     vec![(
@@ -172,7 +209,12 @@ fn quotient(graph: &mut EGraph<'_>, lanes: &[S]) -> Offers {
 /// An operation with no identity, such as a square root. Lanes that lack it are computed apart.
 fn each(graph: &mut EGraph<'_>, lanes: &[S]) -> Offers {
     let run = graph.analysis.run;
-    let has_no_rule = |kind: &Kind| !matches!(kind, Kind::Neg | Kind::Add | Kind::Mul | Kind::Div);
+    let has_no_rule = |kind: &Kind| {
+        !matches!(
+            kind,
+            Kind::Neg | Kind::Add | Kind::Mul | Kind::Div | Kind::Sum(_)
+        )
+    };
     let Some(kind) = leading(&run, lanes).filter(has_no_rule) else {
         return Vec::new();
     };
@@ -183,6 +225,16 @@ fn each(graph: &mut EGraph<'_>, lanes: &[S]) -> Offers {
         let parts =
             [true, false].map(|has_it| only(lanes, |lane| (run[lane].kind == kind) == has_it));
         return vec![(take(graph, lanes, &parts), 0)];
+    }
+    let is_too_wide = || {
+        lanes.len()
+            > graph
+                .analysis
+                .machine
+                .lanes(run.element_of(lanes).doubled())
+    };
+    if matches!(kind, Kind::Truncate(_)) && is_too_wide() {
+        return Vec::new();
     }
     let side = |at: usize| {
         pack(
@@ -257,14 +309,6 @@ pub fn only(lanes: &[S], wanted: impl Fn(S) -> bool) -> Vec<S> {
             }
         })
         .collect()
-}
-
-fn take(graph: &mut EGraph<'_>, lanes: &[S], parts: &[Vec<S>]) -> Node {
-    let all = [lanes].into_iter().chain(parts.iter().map(Vec::as_slice));
-    Node::new(
-        Op::Take,
-        &all.map(|lanes| pack(graph, lanes)).collect::<Vec<_>>(),
-    )
 }
 
 /// A rule that looks at all lanes of a pack, which no pattern can.

@@ -6,8 +6,9 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::element::Element;
 use crate::machine::{Machine, block_lanes};
 use crate::scalar::{Array, Kind, PAD, Run, S, Stored};
 
@@ -83,13 +84,24 @@ pub fn scalar_tiling(array: &Array<'_>) -> Tiling {
     }
 }
 
+/// The ways to make a vector that stays in a register: from scalars, or as a pack.
+pub fn register_tilings(lanes: &[S]) -> Vec<Tiling> {
+    vec![
+        Tiling {
+            stores: vec![(0, lanes.to_vec())],
+            anchors: Vec::new()
+        };
+        2
+    ]
+}
+
 pub fn tilings(array: &Array<'_>, machine: &Machine, length: usize) -> Vec<Tiling> {
-    let (full, rows) = (machine.lanes(array.float), rows(array, length));
+    let (full, rows) = (machine.lanes(array.element), rows(array, length));
     let whole: Vec<_> = stretches(array).collect();
     let mut all = Vec::new();
     for width in [full, full / 2]
         .into_iter()
-        .filter(|&width| width >= block_lanes(array.float))
+        .filter(|&width| width >= block_lanes(array.element))
     {
         for tail in [
             Tail::Overlap,
@@ -173,11 +185,11 @@ fn tile(rows: &[&[Stored]], width: usize, tail: Tail) -> Tiling {
 
 /// The columns of blocks of rows. Each family of packs is one block.
 pub fn columns(array: &Array<'_>, machine: &Machine, length: usize) -> Vec<Vec<Lanes>> {
-    let (full, rows) = (machine.lanes(array.float), rows(array, length));
+    let (full, rows) = (machine.lanes(array.element), rows(array, length));
     if length > full || rows.iter().any(|row| row.len() != length) {
         return Vec::new();
     }
-    let mut heights = vec![full, block_lanes(array.float), length];
+    let mut heights = vec![full, block_lanes(array.element), length];
     heights.sort_unstable();
     heights.dedup();
     let blocks = heights
@@ -205,7 +217,8 @@ pub fn levels(run: &Run<'_>, machine: &Machine, narrowing: usize) -> Vec<Vec<Lan
     let mut levels = BTreeMap::<_, Lanes>::new();
     for (scalar, number) in run.scalars.iter().zip(0..) {
         let is_slow = matches!(scalar.kind, Kind::Div | Kind::Sqrt);
-        if scalar.kind.arity() > 0
+        if scalar.kind.is_operation()
+            && scalar.element.is_some_and(Element::is_float)
             && scalar.uses > 0
             && (scalar.uses > 1 || scalar.escapes || is_slow)
         {
@@ -218,20 +231,149 @@ pub fn levels(run: &Run<'_>, machine: &Machine, narrowing: usize) -> Vec<Vec<Lan
                 scalar.kind
             };
             levels
-                .entry((scalar.height, scalar.float, kind))
+                .entry((scalar.height, scalar.element, kind))
                 .or_default()
                 .push(number);
         }
     }
+    families(run, machine, narrowing, levels.into_values())
+}
+
+/// The shared floats that are one function of shifted elements, as those of the first pass of a
+/// two-dimensional transform are for each row. Each family has one function in all its lanes.
+pub fn repeats(run: &Run<'_>, machine: &Machine) -> Vec<Vec<Lanes>> {
+    // For each scalar, the number of its function and the first element that it reads.
+    let mut shapes: Vec<(usize, Option<i32>)> = Vec::with_capacity(run.scalars.len());
+    let mut numbers = FxHashMap::default();
+    let mut repeats = BTreeMap::<usize, Lanes>::new();
+    for (scalar, number) in run.scalars.iter().zip(0..) {
+        let inputs = scalar.operands.iter().filter(|&&operand| operand != PAD);
+        let inputs = inputs.map(|&operand| shapes[operand as usize]);
+        let (kind, first) = match scalar.kind {
+            Kind::Load { array, index } => (Kind::Load { array, index: 0 }, Some(index)),
+            kind => (kind, inputs.clone().filter_map(|input| input.1).min()),
+        };
+        let mut relative: Vec<_> = inputs
+            .map(|(shape, own)| (shape, own.zip(first).map(|(own, first)| own - first)))
+            .collect();
+        if matches!(kind, Kind::Add | Kind::Mul) {
+            relative.sort_unstable();
+        }
+        let fresh = numbers.len();
+        let shape = *numbers
+            .entry((kind, scalar.element, relative))
+            .or_insert(fresh);
+        shapes.push((shape, first));
+        if kind.is_operation() && scalar.uses > 1 && scalar.element.is_some_and(Element::is_float) {
+            repeats.entry(shape).or_default().push(number);
+        }
+    }
+    let full = repeats
+        .into_values()
+        .filter(|lanes| lanes.len() >= block_lanes(run.element_of(lanes)).max(3));
+    let sorted = full.map(|mut lanes| {
+        lanes.sort_by_key(|&lane| shapes[lane as usize].1);
+        lanes
+    });
+    families(run, machine, 1, sorted)
+}
+
+/// The shared integers of each stage of a transform, in several arrangements that each pay only whole.
+///
+/// A stage's values are in the order of the source, or in that of their first use, which suits a
+/// transposition. They are also split by their constant factors, as the halves of a butterfly are.
+pub fn integer_levels(run: &Run<'_>, machine: &Machine) -> Vec<Vec<Vec<Lanes>>> {
+    let mut by_use = Vec::new();
+    let mut pending: Vec<S> = run
+        .arrays
+        .iter()
+        .flat_map(|array| values(array.stored))
+        .rev()
+        .collect();
+    let mut seen = FxHashSet::default();
+    while let Some(scalar) = pending.pop() {
+        if scalar != PAD && seen.insert(scalar) {
+            by_use.push(scalar);
+            if let Kind::Sum(number) = run[scalar].kind {
+                let sum = &run.sums[number as usize];
+                let products = sum.deep.products.iter().chain(sum.shallow.products).rev();
+                pending.extend(
+                    products
+                        .flat_map(|product| [product.factors, product.halves.unwrap_or([PAD; 2])])
+                        .flatten(),
+                );
+            }
+            pending.extend(run[scalar].operands.iter().rev());
+        }
+    }
+    by_use.retain(|&scalar| {
+        let of = &run[scalar];
+        let is_integer = of.element.is_some_and(|element| !element.is_float());
+        is_integer
+            && of.kind.is_operation()
+            && !matches!(of.kind, Kind::Extend { .. })
+            && of.uses > 1
+    });
+    let mut by_source = by_use.clone();
+    by_source.sort_by_key(|&scalar| run[scalar].at);
+
+    let mut arrangements = Vec::new();
+    for order in [by_use, by_source] {
+        // Deep sums need none of the partial sums.
+        for (has_sums, by_factors) in [(false, false), (true, false), (true, true)] {
+            let mut levels = BTreeMap::<_, Lanes>::new();
+            for &scalar in &order {
+                let (kind, depth, factors) = match run[scalar].kind {
+                    Kind::Sum(_) if !has_sums => continue,
+                    Kind::Sum(number) => {
+                        let sum = &run.sums[number as usize];
+                        let factors = sum
+                            .shallow
+                            .products
+                            .iter()
+                            .filter(|_| by_factors)
+                            .map(|product| run.integer(product.factors[1]));
+                        (Kind::Sum(0), sum.depth, factors.collect())
+                    }
+                    kind => (kind, 0, Vec::new()),
+                };
+                levels
+                    .entry((
+                        run[scalar].height,
+                        depth,
+                        run[scalar].element,
+                        kind,
+                        factors,
+                    ))
+                    .or_default()
+                    .push(scalar);
+            }
+            for narrowing in [1, 2] {
+                let arrangement = families(run, machine, narrowing, levels.values().cloned());
+                if !arrangement.is_empty() && !arrangements.contains(&arrangement) {
+                    arrangements.push(arrangement);
+                }
+            }
+        }
+    }
+    arrangements
+}
+
+/// Cuts each level into packs.
+fn families(
+    run: &Run<'_>,
+    machine: &Machine,
+    narrowing: usize,
+    levels: impl Iterator<Item = Lanes>,
+) -> Vec<Vec<Lanes>> {
     let family = |level: Lanes| {
-        let width = machine.lanes(run.float_of(&level)) / narrowing;
+        let width = machine.lanes(run.element_of(&level)) / narrowing;
         let packs = level.chunks(width.max(2)).filter(|lanes| lanes.len() > 1);
         packs
             .map(|lanes| padded(lanes.to_vec()))
             .collect::<Vec<_>>()
     };
     levels
-        .into_values()
         .map(family)
         .filter(|family| !family.is_empty())
         .collect()

@@ -14,12 +14,27 @@ pub fn similarity(run: &Run<'_>, first: S, second: S, distance: i32) -> i32 {
 }
 
 fn look(run: &Run<'_>, first: S, second: S, distance: i32, depth: u32) -> i32 {
-    let (first, second) = (run.unsigned(first).0, run.unsigned(second).0);
+    let [first, second] = [first, second].map(|scalar| match run[scalar].kind {
+        Kind::Extend { .. } => run[scalar].operands[0],
+        _ => run.unsigned(scalar).0,
+    });
     let (one, two) = (&run[first], &run[second]);
     match (one.kind, two.kind) {
         _ if first == PAD || second == PAD => 0,
         _ if first == second => SAME,
         (Kind::Constant(_), Kind::Constant(_)) => SAME - 2,
+        // A pack of these is made once, before the loop.
+        _ if one.is_invariant && two.is_invariant => SAME - 2,
+        (Kind::Lane { lane, .. }, Kind::Lane { lane: next, .. })
+            if one.operands == two.operands =>
+        {
+            if i32::from(next) - i32::from(lane) == distance {
+                9
+            } else {
+                6
+            }
+        }
+        (Kind::Sum(_), Kind::Sum(_)) => 2 + i32::from(one.height == two.height),
         (
             Kind::Load { array, index },
             Kind::Load {
@@ -33,7 +48,9 @@ fn look(run: &Run<'_>, first: S, second: S, distance: i32, depth: u32) -> i32 {
             _ => 4,
         },
         (Kind::Load { .. }, Kind::Load { .. }) | (Kind::LiveIn { .. }, Kind::LiveIn { .. }) => 1,
-        (left, right) if left.arity() > 0 && (left == right || left.is_sum() && right.is_sum()) => {
+        (left, right)
+            if left.is_operation() && (left == right || left.is_sum() && right.is_sum()) =>
+        {
             let level = 2 + i32::from(one.height == two.height);
             if depth == 0 {
                 return level;

@@ -9,7 +9,7 @@ use egg::Id;
 
 use super::language::{EGraph, Node, Op, Style, apply, flip, mask_of, pack, style};
 use super::similarity::{SAME, orient, product_similarity, similarity};
-use crate::element::Float;
+use crate::element::Element;
 use crate::scalar::{Kind, Neutral, PAD, Run, S};
 
 const MOST_TERMS: usize = 128;
@@ -45,7 +45,11 @@ pub fn offers(graph: &mut EGraph<'_>, lanes: &[S], styles: &[Style]) -> Vec<(Nod
     let mut offers = Vec::new();
     for &style in styles {
         let chains = flatten.chains(lanes, style);
-        if style & (style::DEEP | style::TALL) != 0 && chains == plain {
+        // Only in a loop are the other factors free to lie in any order.
+        if style & (style::DEEP | style::TALL) != 0 && chains == plain
+            || style == style::IN_LINE && !run.in_inner_loop
+            || style == style::AS_WRITTEN && lanes.iter().any(|&lane| run[lane].height > 1)
+        {
             continue;
         }
         let columns = align(&run, &chains, style);
@@ -53,7 +57,7 @@ pub fn offers(graph: &mut EGraph<'_>, lanes: &[S], styles: &[Style]) -> Vec<(Nod
             graph,
             lanes,
             chains: &chains,
-            float: run.float_of(lanes),
+            element: run.element_of(lanes),
         };
         offers.extend(sum.build(&columns, false).map(|node| (node, style)));
         if styles != [0] && columns.iter().any(|column| is_fused(column)) {
@@ -95,7 +99,7 @@ impl Flatten<'_> {
                 }),
             }
             let zero = Term {
-                value: Neutral::Zero.of(self.run.float_of(lanes)),
+                value: Neutral::Zero.of(self.run.element_of(lanes)),
                 negated: false,
                 product: None,
                 fused: false,
@@ -214,7 +218,7 @@ fn align(run: &Run<'_>, chains: &[Chain], style: Style) -> Vec<Column> {
             assign(&scores, columns.len(), apart)
         } else {
             let (score, mut places) = in_order(&scores, columns.len(), apart);
-            if terms.len() > 1 && terms[1].value != PAD {
+            if terms.len() > 1 && terms[1].value != PAD && style != style::AS_WRITTEN {
                 scores.swap(0, 1);
                 let (swapped_score, swapped) = in_order(&scores, columns.len(), apart);
                 if swapped_score > score {
@@ -261,22 +265,35 @@ fn fit(
             _ => 2 * similarity(run, other.value, term.value, distance),
         };
         let sign = |term: &Term| term.product.map_or(term.negated, |(_, minus)| minus);
-        let score = score
-            + if style & style::SIGNED != 0 && sign(&other) == sign(term) {
-                2 * SAME
-            } else {
-                0
-            };
+        let is_favoured = style & style::SIGNED != 0 && sign(&other) == sign(term)
+            || style & style::IN_LINE != 0 && is_in_line(run, &other, term, distance);
+        let score = score + if is_favoured { 2 * SAME } else { 0 };
         (best, sum, count) = (best.max(score), sum + score, count + 1);
     }
     (best + sum / count.max(1)) / 2 - i32::from(is_first && term.negated)
 }
 
+/// Whether a factor of the second term lies `distance` elements after one of the first.
+fn is_in_line(run: &Run<'_>, first: &Term, second: &Term, distance: i32) -> bool {
+    let factors = |term: &Term| term.product.map_or([term.value; 2], |(factors, _)| factors);
+    factors(first)
+        .into_iter()
+        .any(|factor| match run[factor].kind {
+            Kind::Load { array, index } => {
+                let index = index + distance;
+                factors(second)
+                    .iter()
+                    .any(|&next| run[next].kind == Kind::Load { array, index })
+            }
+            _ => false,
+        })
+}
+
 /// For each term its column, or else the column before which it gets a new one.
-type Places = Vec<Result<usize, usize>>;
+pub type Places = Vec<Result<usize, usize>>;
 
 /// The best places that keep the terms in order, by dynamic programming.
-fn in_order(scores: &[Vec<i32>], columns: usize, apart: i32) -> (i32, Places) {
+pub fn in_order(scores: &[Vec<i32>], columns: usize, apart: i32) -> (i32, Places) {
     let mut best = vec![vec![0; columns + 1]; scores.len() + 1];
     for (term, row) in scores.iter().enumerate().rev() {
         best[term][columns] = apart + best[term + 1][columns];
@@ -325,7 +342,7 @@ struct Sum<'a, 'r> {
     graph: &'a mut EGraph<'r>,
     lanes: &'a [S],
     chains: &'a [Chain],
-    float: Float,
+    element: Element,
 }
 
 impl Sum<'_, '_> {
@@ -373,14 +390,14 @@ impl Sum<'_, '_> {
                 || self.chains[lane].from_zero
                 || self.graph.analysis.run.may_reorder =>
             {
-                Neutral::Zero.of(self.float)
+                Neutral::Zero.of(self.element)
             }
-            _ => Neutral::MinusZero.of(self.float),
+            _ => Neutral::MinusZero.of(self.element),
         }
     }
 
     /// The lanes to subtract. Gaps join whichever pattern takes one instruction.
-    fn negatives(&self, column: &Column, of_factors: bool) -> u16 {
+    fn negatives(&self, column: &Column, of_factors: bool) -> u32 {
         let width = column.len();
         let is_negative = |term: Term| {
             term.product
@@ -400,7 +417,7 @@ impl Sum<'_, '_> {
             .unwrap_or(negative)
     }
 
-    fn values(&mut self, column: &Column, negative: u16) -> Id {
+    fn values(&mut self, column: &Column, negative: u32) -> Id {
         let value = |lane: usize| {
             column[lane].map_or_else(
                 || self.gap(lane, negative >> lane & 1 == 1),
@@ -458,7 +475,7 @@ impl Sum<'_, '_> {
 
     /// Two packs whose product is the column. A gap is zero in both, as 0 times infinity is NaN.
     fn factors(&mut self, column: &Column, leaves_gaps: bool) -> [Id; 2] {
-        let (run, one) = (self.graph.analysis.run, Neutral::One.of(self.float));
+        let (run, one) = (self.graph.analysis.run, Neutral::One.of(self.element));
         // A term that was rounded must be rounded again, unless it is all that its lane has so far.
         let opened = |lane: usize, term: Term| {
             term.fused || self.chains[lane].terms.len() == 1 && !self.chains[lane].from_zero
@@ -486,7 +503,7 @@ impl Sum<'_, '_> {
         {
             (left[lane], right[lane]) = (
                 self.gap(lane, negative >> lane & 1 == 1),
-                Neutral::Zero.of(self.float),
+                Neutral::Zero.of(self.element),
             );
         }
         let (left, right) = (pack(self.graph, &left), pack(self.graph, &right));

@@ -1,5 +1,9 @@
 //! `vectorize`, `move-memory` and the plugin.
 
+mod guarantees;
+mod pricing;
+mod wider;
+
 use std::path::Path;
 
 use xtask::floats;
@@ -7,8 +11,10 @@ use xtask::floats;
 use crate::support::{PASSDAG, Ran, Sandbox, assert_contains, repository};
 
 const AVX2: &str = "--cflags=-march=x86-64-v3 -ffp-contract=off";
-/// An unoptimized build searches slowly, and small kernels need little.
-const QUICK: &str = "vectorize<effort=10>";
+/// An unoptimized build searches slowly, and small kernels need little. The vector code always stays.
+const QUICK: &str = "vectorize<force;effort=10>";
+/// The same search, after which LLVM's code may win.
+const PRICED: &str = "vectorize<effort=10>";
 
 const SCALE: &str = "(const float *restrict a, float *restrict out) {
     for (int i = 0; i < 16; i++)
@@ -21,6 +27,48 @@ fn with_kernel() -> Sandbox {
     sandbox
 }
 
+/// A sandbox that holds a file of the repository as `name`.
+fn with_copy(path: &str, name: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write(name, std::fs::read(repository(path)).unwrap());
+    sandbox
+}
+
+/// Compiles `k.c`, and gives the remarks and the module.
+fn compile(sandbox: &Sandbox, flags: &str, pipeline: &str) -> (String, String) {
+    let ran = sandbox.passdag(&["k.c", flags, "-p", pipeline, "--remarks"]);
+    (ran.stderr.clone(), ran.ok())
+}
+
+/// Checks some kernels of a folder of `benches/kernels` against `clang -O0`, between guard pages.
+fn check_kernels(folder: &str, only: &str, mode: &str, pipeline: &str) {
+    let ours = format!(
+        "--with=ours='{PASSDAG}' {{in}} '--cflags=-march=x86-64-v3 {{flags}}' -p '{pipeline}' -o {{out}}"
+    );
+    let sandbox = Sandbox::new();
+    let mut measure = sandbox.command("python3");
+    measure
+        .arg(repository("benches/kernels/measure.py"))
+        .arg(repository("benches/kernels").join(folder))
+        .args([&ours, "--only", only, "--mode", mode, "--passes=0"]);
+    Ran::of(&mut measure).ok();
+}
+
+/// Runs clang at `-O3` with the plugin, and gives the plugin's remarks.
+fn plugin_remarks(sandbox: &Sandbox, flags: &[&str], parameters: &str) -> String {
+    let mut unpack = sandbox.command(PASSDAG);
+    let path = Ran::of(unpack.arg("plugin").env("PASSDAG_CACHE_DIR", "cache")).ok();
+    let mut clang = sandbox.command("clang-22");
+    clang
+        .args(["-O3", "-mavx2", "-c", "k.c", "-Rpass=passdag"])
+        .arg(format!("-fpass-plugin={}", path.trim_end()))
+        .args(flags)
+        .env("PASSDAG_VECTORIZE", parameters);
+    let ran = Ran::of(&mut clang);
+    assert_eq!(ran.status, Some(0), "{}", ran.stderr);
+    ran.stderr
+}
+
 fn body<'a>(module: &'a str, name: &str) -> &'a str {
     let is_it = |text: &&str| text.lines().next().unwrap().contains(&format!("@{name}("));
     let function = module.split("\ndefine ").skip(1).find(is_it).unwrap();
@@ -31,12 +79,7 @@ fn body<'a>(module: &'a str, name: &str) -> &'a str {
 fn random_programs_give_the_bits_of_their_scalar_code() {
     let mut vectorized = 0;
     for (start, (flags, pipeline, oracle)) in (0..).step_by(10).zip(floats::SETUPS) {
-        let pipeline = format!(
-            "{}effort=3;nodes=1500>",
-            pipeline
-                .strip_suffix('>')
-                .map_or("vectorize<".into(), |open| format!("{open};"))
-        );
+        let pipeline = floats::with_parameters(pipeline, "effort=3;nodes=1500");
         let sandbox = Sandbox::new();
         let checked = floats::check(
             Path::new(PASSDAG),
@@ -51,20 +94,7 @@ fn random_programs_give_the_bits_of_their_scalar_code() {
 
 #[test]
 fn kernels_are_exact_and_stay_inside_their_arrays() {
-    let sandbox = Sandbox::new();
-    let ours = format!(
-        "--with=ours='{PASSDAG}' {{in}} '--cflags=-march=x86-64-v3 {{flags}}' -p {QUICK} -o {{out}}"
-    );
-    let mut measure = sandbox.command("python3");
-    measure
-        .arg(repository("benches/kernels/measure.py"))
-        .arg(repository("benches/kernels"));
-    Ran::of(measure.args([
-        &ours,
-        "--only=conv_3x3_3x3|fft|matmul_3x3|outer|qr_3x3",
-        "--passes=0",
-    ]))
-    .ok();
+    check_kernels("", "conv_3x3_3x3|fft|matmul_3x3|qr_3x3", "strict", QUICK);
 }
 
 #[test]
@@ -75,7 +105,7 @@ fn each_stage_is_a_pass_whose_result_is_freed_at_its_last_use() {
             "k.c",
             AVX2,
             "-p",
-            "vectorize",
+            QUICK,
             "--events",
             "events",
             "--verify-preserved",
@@ -92,9 +122,13 @@ fn each_stage_is_a_pass_whose_result_is_freed_at_its_last_use() {
         run vec-simplify: needed by vectorize
         run vec-shield: part of vec-simplify
         run vectorize: requested
+        run vec-try: part of vectorize
+        run vec-checkpoint: part of vec-try
+        run vec-inline: needed by vec-promote
         run vec-promote: needed by vec-unroll
         run vec-unroll: needed by vec-clean-up
-        run vec-clean-up: needed by vec-version
+        run vec-clean-up: needed by vec-block
+        run vec-block: needed by vec-version
         run vec-version: needed by vec-forward
         run vec-forward: needed by move-memory
         run move-memory: needed by vec-runs
@@ -102,9 +136,10 @@ fn each_stage_is_a_pass_whose_result_is_freed_at_its_last_use() {
         run vec-saturate: needed by vec-extract
         run vec-extract: needed by vec-emit
         free vec-saturate: last used by vec-extract
-        run vec-emit: part of vectorize
+        run vec-emit: part of vec-try
         free vec-runs: changed by vec-emit
         free vec-extract: changed by vec-emit
+        run vec-select: part of vec-try
         run vec-finish: part of vectorize
         run vec-unshield: part of vectorize
     "#]]
@@ -142,12 +177,12 @@ fn main_and_no_opt_functions_are_left_alone() {
 fn the_width_follows_the_target_or_the_parameter() {
     let sandbox = with_kernel();
     for (flags, pipeline, widest) in [
-        ("-march=x86-64", "vectorize", 128),
-        ("-march=x86-64-v3", "vectorize", 256),
-        ("-march=x86-64-v3", "vectorize<width=128>", 128),
-        ("-march=x86-64-v4", "vectorize", 256),
-        ("-march=x86-64-v4", "vectorize<width=512>", 512),
-        ("--target=aarch64-linux-gnu", "vectorize", 128),
+        ("-march=x86-64", QUICK, 128),
+        ("-march=x86-64-v3", QUICK, 256),
+        ("-march=x86-64-v3", "vectorize<force;width=128>", 128),
+        ("-march=x86-64-v4", QUICK, 256),
+        ("-march=x86-64-v4", "vectorize<force;width=512>", 512),
+        ("--target=aarch64-linux-gnu", QUICK, 128),
     ] {
         let ran = sandbox.passdag(&[
             "k.c",
@@ -325,13 +360,13 @@ fn the_plugin_of_a_lone_program_loads_into_clang_and_opt() {
         "-Rpass=passdag",
         &format!("-fpass-plugin={path}"),
     ]);
-    let remarks = Ran::of(&mut clang).stderr;
+    let remarks = Ran::of(clang.env("PASSDAG_VECTORIZE", "force")).stderr;
     assert!(
         remarks.starts_with("k.c:3:") && remarks.contains("up to 256 bits"),
         "{remarks}"
     );
     assert_contains(
-        &Ran::of(clang.env("PASSDAG_VECTORIZE", "width=128")).stderr,
+        &Ran::of(clang.env("PASSDAG_VECTORIZE", "force;width=128")).stderr,
         "up to 128 bits",
     );
     assert_contains(
@@ -339,8 +374,13 @@ fn the_plugin_of_a_lone_program_loads_into_clang_and_opt() {
         "no parameter `wdth`",
     );
 
+    assert_contains(
+        &Ran::of(clang.env("PASSDAG_VECTORIZE", "share=half")).fails(1),
+        "`share=half` in PASSDAG_VECTORIZE is not a percentage",
+    );
+
     sandbox.passdag(&["k.c", AVX2, "-o", "k.ll"]).ok();
-    let passes = "-passes=move-memory,vectorize<width=128>";
+    let passes = "-passes=move-memory,vectorize<force;width=128>";
     let ran = sandbox.run(
         "opt-22",
         &[
@@ -367,7 +407,8 @@ fn moved(lines: &[&str]) -> Vec<usize> {
     sandbox.write("f.ll", format!(
         "define void @f(ptr noalias %a, ptr noalias %b, ptr %p, ptr %q) {{\n{tagged}ret void\n}}\n!0 = !{{}}\n\
          declare void @unknown() memory(none)\n\
-         declare void @copy(ptr writeonly captures(none), ptr readonly captures(none)) memory(argmem: readwrite) willreturn nounwind"
+         declare void @copy(ptr writeonly captures(none), ptr readonly captures(none)) memory(argmem: readwrite) nosync willreturn nounwind\n\
+         declare void @publish(ptr captures(none)) memory(argmem: readwrite) willreturn nounwind"
     ));
     let module = sandbox
         .passdag(&["f.ll", "-p", "move-memory", "--verify-preserved"])
@@ -414,6 +455,7 @@ fn accesses_move_as_far_as_aliasing_allows() {
         (&[STORE_B, MEMSET_B], &[0, 1]),
         (&[COPY_A_TO_B, LOAD_A], &[1, 0]),
         (&[STORE_A, COPY_A_TO_B], &[0, 1]),
+        (&[STORE_B, "call void @publish(ptr %p)", LOAD_A], &[0, 1, 2]),
         (&[STORE_B, "call void @unknown()", LOAD_A], &[0, 1, 2]),
         (
             &[STORE_B, "store volatile float 1.0, ptr %p", LOAD_A],

@@ -1,127 +1,38 @@
-//! Replaces each run by the code that was extracted for it.
+//! Builds the instructions of one extracted program.
 //!
-//! Vector operations get no fast-math flags. Those could make a padded lane poison, and would
-//! invite later passes to undo the order that was chosen.
+//! Vector operations get no flags. Those could make a padded lane poison, and would invite later passes
+//! to undo the order that was chosen.
 
-use passdag::{Context, Deps, Result, Transform};
-use passdag_llvm::Function;
-use rustc_hash::FxHashSet;
-
-use crate::extract::Extract;
+use super::integers::IntegerEmitter;
 use crate::extract::code::{ABSENT, ANY, Action, Instruction, Mask, Program, SECOND};
 use crate::ir::{Body, Builder, Opcode, Type, Value};
-use crate::remark::remark;
-use crate::restore_order::restore_order;
-use crate::runs::Runs;
+use crate::machine::Machine;
 use crate::saturate::Op;
 use crate::scalar::{Kind, Run, S};
-use crate::settings::stage;
 
-stage!(transform Emit, "vec-emit", "Replaces runs of float arithmetic by the vector code extracted for them");
-
-impl Transform for Emit {
-    type Unit = Function;
-
-    fn declare(&self, deps: &mut Deps) {
-        deps.needs_with::<Runs>(&self.0.early_text())
-            .needs_with::<Extract>(&self.0.text());
+/// Builds the program at the run's end, and gives it the uses of the run's members.
+pub fn emit(
+    body: Body,
+    machine: &Machine,
+    originals: &[Value],
+    run: &Run<'_>,
+    program: &Program<'_>,
+) {
+    Emitter {
+        body,
+        machine,
+        builder: Builder::new(body),
+        originals,
+        run,
+        program,
+        values: Vec::new(),
     }
-
-    fn run(&self, function: &mut Function, cx: &mut Context) -> Result<bool> {
-        // A pass that wrongly claims to preserve the runs would have us edit the wrong instructions.
-        let first = cx.get::<Runs>()?.first();
-        if first.is_some_and(|run| run.fingerprint != function.hash()) {
-            return Err("the function has changed since `vec-runs`, though no pass said so".into());
-        }
-        let body = Body::of(function);
-        let originals: Vec<Value> = body.instructions().collect();
-        let (mut replaced, mut scalar_runs, mut remarked) =
-            (Vec::new(), Vec::new(), FxHashSet::default());
-        for (run, program) in cx.get::<Runs>()?.iter().zip(*cx.get::<Extract>()?) {
-            if self.0.print {
-                let result = program.map_or_else(
-                    |why| format!("  nothing: {why}\n"),
-                    |program| program.text(run),
-                );
-                cx.print(format!(
-                    "e-graph input in `{}`:\n{run}e-graph result:\n{result}",
-                    function.name()
-                ));
-            }
-            let mut operations = run.operations().map(|scalar| originals[scalar.at as usize]);
-            let first = operations.next().expect("a run has an operation");
-            let first = [first]
-                .into_iter()
-                .chain(operations)
-                .find(|each| each.source_line().is_some())
-                .unwrap_or(first);
-            match program {
-                Ok(program) => {
-                    remark(cx, function, first, true, &summary(run, program));
-                    Emitter {
-                        body,
-                        builder: Builder::new(body),
-                        originals: &originals,
-                        run,
-                        program,
-                        values: Vec::new(),
-                    }
-                    .emit();
-                    replaced.extend(run.members);
-                }
-                Err(why) => {
-                    // An unrolled loop may leave many runs on one line.
-                    if remarked.insert((first.source_line(), *why)) {
-                        remark(
-                            cx,
-                            function,
-                            first,
-                            false,
-                            &format!("not vectorized: {why}"),
-                        );
-                    }
-                    scalar_runs.push(run);
-                }
-            }
-        }
-        // A run's end may be a load of the next, so that moves only once the run is in place.
-        let mut reordered = false;
-        for run in scalar_runs {
-            reordered |= restore_order(&Builder::new(body), run, &originals);
-        }
-        // A run ends at the first instruction of the next, so none is erased before all are built.
-        replaced
-            .iter()
-            .rev()
-            .for_each(|&member: &u32| originals[member as usize].erase());
-        if self.0.width > 256 && !replaced.is_empty() {
-            body.allow_wide_vectors();
-            cx.changed_interface();
-        }
-        Ok(reordered || !replaced.is_empty())
-    }
-}
-
-fn summary(run: &Run<'_>, program: &Program<'_>) -> String {
-    let vectors = program
-        .instructions
-        .iter()
-        .filter(|each| matches!(each.action, Action::Arithmetic(_) | Action::Flip(_)));
-    let bits = vectors
-        .clone()
-        .map(|each| usize::from(each.lanes) * each.float.bytes() * 8)
-        .max()
-        .unwrap_or(0);
-    format!(
-        "vectorized {} operations into {} of up to {bits} bits, at an estimated {}% of the cost",
-        run.operations().count(),
-        vectors.count(),
-        program.cost * 100 / program.scalar_cost.max(1),
-    )
+    .emit();
 }
 
 struct Emitter<'a> {
     body: Body,
+    machine: &'a Machine,
     builder: Builder,
     originals: &'a [Value],
     run: &'a Run<'a>,
@@ -149,7 +60,13 @@ impl Emitter<'_> {
             }
             self.define(number);
         }
-        for (&(member, _), &value) in self.run.escapes.iter().zip(self.program.escapes) {
+        let members = self
+            .run
+            .escapes
+            .iter()
+            .map(|escape| escape.0)
+            .chain(self.run.vectors.iter().map(|vector| vector.0));
+        for (member, &value) in members.zip(self.program.escapes) {
             self.originals[member as usize].replace_with(self.value(value));
         }
     }
@@ -188,7 +105,7 @@ impl Emitter<'_> {
 
     fn build(&self, instruction: &Instruction) -> Value {
         let (builder, lanes) = (&self.builder, usize::from(instruction.lanes));
-        let element = self.body.float(instruction.float);
+        let element = self.body.element(instruction.element);
         let operand = |at: usize| self.value(instruction.operands[at]);
         match instruction.action {
             Action::Scalar(scalar) => self.scalar(scalar, instruction, element),
@@ -209,9 +126,19 @@ impl Emitter<'_> {
                 builder.store(operand(0), pointer, alignment)
             }
             Action::Shuffle(mask) => self.shuffle(instruction, &mask),
+            Action::Flip(mask) if !instruction.element.is_float() => {
+                self.integers(instruction).negate(operand(0), mask)
+            }
+            Action::Arithmetic(op) if !instruction.element.is_float() => {
+                let operands: Vec<Value> = instruction
+                    .inputs()
+                    .map(|operand| self.value(operand as u32))
+                    .collect();
+                self.integers(instruction).build(op, &operands)
+            }
             Action::Flip(mask) if mask.count_ones() as usize == lanes => builder.negate(operand(0)),
             Action::Flip(mask) => {
-                let bits = instruction.float.bytes() * 8;
+                let bits = instruction.element.bytes() * 8;
                 let integer = self.body.integer(bits);
                 let signs = Value::constant_vector(
                     (0..lanes).map(|lane| integer.int(u64::from(mask >> lane & 1) << (bits - 1))),
@@ -239,8 +166,19 @@ impl Emitter<'_> {
         }
     }
 
+    fn integers(&self, instruction: &Instruction) -> IntegerEmitter<'_> {
+        IntegerEmitter {
+            body: self.body,
+            builder: &self.builder,
+            machine: self.machine,
+            element: instruction.element,
+            lanes: instruction.lanes.into(),
+        }
+    }
+
     fn scalar(&self, scalar: S, instruction: &Instruction, element: Type) -> Value {
         match self.run[scalar].kind {
+            Kind::Constant(bits) if !instruction.element.is_float() => element.signed(bits as i64),
             Kind::Constant(bits) => element.real(f64::from_bits(bits)),
             kind @ Kind::Select { .. } => self.each(kind, instruction),
             Kind::LiveIn { user, operand } => self.originals[user as usize].operand(operand.into()),
@@ -283,7 +221,8 @@ impl Emitter<'_> {
         let (pointer, _) = self.originals[array.access as usize]
             .plain_access()
             .expect("it is an access");
-        let bytes = (i64::from(index) - i64::from(array.access_index)) * array.float.bytes() as i64;
+        let bytes =
+            (i64::from(index) - i64::from(array.access_index)) * array.element.bytes() as i64;
         (self.builder.offset(pointer, bytes), array.alignment)
     }
 
