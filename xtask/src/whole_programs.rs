@@ -55,8 +55,7 @@ impl WholeProgram {
         self.main.split('.').next().unwrap_or(self.main)
     }
 
-    /// Whether it is for a Cortex-M4.
-    pub fn is_firmware(&self) -> bool {
+    fn is_firmware(&self) -> bool {
         self.name() == "littlefs"
     }
 

@@ -2,14 +2,12 @@
 //!
 //! - `campaign passes [COUNT [SEED]]` tries the passes and options that no production pipeline uses,
 //!   on 400 csmith programs and the whole programs, and says which have earned their place.
-//! - `campaign gcc [COUNT [SEED]]` does so for GCC's moves, on 300 csmith programs.
 //! - `campaign searches [COUNT [SEED]]` runs 200 searches of csmith programs and runs each winner.
 //!   With `--gcc`, they are searches of GCC's passes. `--no-trim` is passed on.
 //!
 //! `--program=PATH` takes that `passdag` in place of a new release build.
 
 mod csmith;
-mod gcc;
 mod passes;
 pub mod searches;
 
@@ -36,7 +34,6 @@ pub fn run(arguments: &[String]) -> Result {
     };
     match words.first().map(|word| word.as_str()) {
         Some("passes") => passes::run(&program()?, number(1, 400)?, number(2, 1)?),
-        Some("gcc") => gcc::run(&program()?, number(1, 300)?, number(2, 1)?),
         Some("searches") => {
             let plan = searches::Plan {
                 count: number(1, 200)?,
@@ -54,6 +51,6 @@ pub fn run(arguments: &[String]) -> Result {
                 }
             }
         }
-        _ => Err("usage: cargo xtask campaign passes|gcc|searches [COUNT [SEED]]".into()),
+        _ => Err("usage: cargo xtask campaign passes|searches [COUNT [SEED]]".into()),
     }
 }
