@@ -82,11 +82,14 @@ def test_a_service_that_cannot_start_says_so():
 
 def test_a_call_after_ctrl_c_gets_its_own_reply(service):
     module = service.open(SIEVE)
-    # A shell that starts the tests in the background has SIGINT ignored.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A shell starts a background job with the signal ignored, and Python then sets no handler.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        module.run(ENDLESS, time_limit=2)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            module.run(ENDLESS, time_limit=2)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
     assert module.history() == ""
 
 

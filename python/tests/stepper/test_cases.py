@@ -105,6 +105,25 @@ def test_arithmetic_and_comparisons(same):
     same([*lines, "<state>y**2 / <t>", "<t>*(<state>y + <state>y)*<state>y"])
 
 
+def test_a_choice_between_small_integers_has_64_bits(same):
+    lines = ["(100000 if <t> > 1 else 1)*100000", "(2000000000 if <t> > 1 else 1) + 2000000000"]
+    lines += ["-2000000000 - (1 if <t> < 1 else 2000000000 if <t> > 0 else 3)"]
+    same(lines, steps=1)
+
+
+def test_remainders_and_quotients_have_pythons_signs_and_digits(same):
+    numbers = [4.0, -4.0, 0.0, -0.0, 2.0, -2.0, 0.1, -7.5, 1e300, -1e-3, 2.0**53 + 2, 3.0]
+    log = []
+    functions = {"<func>log": lambda a, b: log.append((repr(float(a)), repr(float(b))))}
+    # The product with `<t> / 2`, which is 1, keeps the operands from being folded.
+    lines = [f"x{at} = {number}*(<t> / 2)" for at, number in enumerate(numbers)]
+    pairs = [(a, b) for a in range(len(numbers)) for b in range(len(numbers)) if numbers[b]]
+    lines += [f"call <func>log(x{a} % x{b}, x{a} // x{b})" for a, b in pairs]
+    same(lines, functions, steps=1)
+    wanted = [tuple(map(repr, divmod(numbers[a], numbers[b])[::-1])) for a, b in pairs]
+    assert log == 2 * wanted
+
+
 def test_only_the_chosen_side_is_evaluated(same):
     functions = {"<func>never": lambda: pytest.fail("called"), "<func>one": lambda: 1.0}
     lines = ["<func>never() if <t> < 0 else <func>one()", "<t> > 0 or <func>never() > 0"]
@@ -206,6 +225,26 @@ def test_awkward_texts(same):
 def test_a_long_expression(same):
     terms = " + ".join(f"{index / 7}*<dt>*<state>y" for index in range(600))
     same([f"k = {terms}", "k", f"n = {'(1 + ' * 60}<t>{')' * 60}", "n"], steps=1)
+
+
+def test_long_lists_of_operands(same):
+    name = "long" * 12
+    tests = [f"{name} > {-index / 7}" for index in range(400)]
+    numbers = ", ".join(f"{name} + {index % 37}" for index in range(400))
+    wide = " + ".join([name] * 100)
+    wide = f"({wide})*({wide[len(name) + 3 :]})"
+    lines = [f"{name} = <t> + 1", " and ".join(tests), " and ".join([*tests, "<t> < 0"])]
+    lines += [" or ".join(f"not {test}" for test in tests), f"min({numbers})", f"max({numbers})"]
+    lines += [f"{wide} if {wide} >= {wide} else {wide}", f"<func>f({wide}, {wide}, {wide}) < 0"]
+    lines = [line if " = " in line else yielding(line, "x") for line in lines]
+    same(lines, {"<func>f": lambda a, b, c: a - b - c}, steps=1)
+
+
+def test_long_texts(same):
+    plain, escaped = "word " * 1300 + ".", "é\n'\"" * 1300
+    shown = yielding("<t>", plain) | {"time_id": escaped}
+    raising = {"kind": "raise", "error": escaped, "message": plain}
+    same({plain: ["method_text_1 = <t>", "method_text_1", shown, raising]})
 
 
 def test_a_method_that_does_nothing(same):

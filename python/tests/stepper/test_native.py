@@ -1,6 +1,7 @@
 """What only compiled steppers promise: no warnings, no allocation, no shared state, statuses."""
 
 import ctypes
+import re
 import subprocess
 
 import check
@@ -11,7 +12,7 @@ from random_dags import in_order
 from test_cases import statement
 from test_methods import METHODS
 
-from passdag import program
+from passdag import PassdagError, program
 
 NO_MEMORY, BAD_SIZE, SINGULAR = 3, 4, 5
 ALLOCATOR = """
@@ -102,3 +103,32 @@ def test_two_methods_share_one_program(tmp_path):
     )
     compiled.compile_in(tmp_path, "c", "both.c", "ode45_adaptive.c", "-o", "both")
     subprocess.run([tmp_path / "both"], check=True)
+
+
+def test_every_word_of_the_fortran_is_refused_as_a_name_or_compiles(tmp_path):
+    runtime = METHODS.parents[1] / "src/backend/runtime/fortran.txt"
+    called = sorted(set(re.findall(r"(?<![\w$%])([a-z]\w*)\(", runtime.read_text())))
+    assert "len" in called
+    lines = ["a = <builtin>array(4)", "u, s, v = <builtin>svd(a, 2)", "s", "<t> // 2 + <t> % 2"]
+    lines += ["<builtin>linear_solve(a, a, 2, 2)", "<builtin>len(a) % 3", "<func>f(<state>y)"]
+    phases = {"main": in_order(map(statement, lines), "main")}
+    method = {"format": "stepper-dag/1", "initial_phase": "main", "phases": phases}
+    path, accepted = compiled.saved(method, tmp_path), []
+    for word in called:
+        try:
+            program.run(path, "-p", f"leap-name<is={word}>", "-o", tmp_path / f"{word}.f90")
+            accepted.append(f"{word}.f90")
+        except PassdagError as error:
+            assert "cannot be the method's name" in str(error)
+    compiled.compile_in(tmp_path, "f90", "-fsyntax-only", *accepted)
+    compiled.generate(path, "c", tmp_path, "leap-name<is=len>")
+
+
+def test_a_call_that_is_too_long_for_fortran_earns_a_warning(tmp_path):
+    name = "long" * 12
+    lines = [f"{name} = <t> + 1", f"call <func>f({', '.join([name] * 300)})"]
+    phases = {"main": in_order(map(statement, lines), "main")}
+    method = {"format": "stepper-dag/1", "initial_phase": "main", "phases": phases}
+    command = [program.find(), compiled.saved(method, tmp_path), "-o", tmp_path / "method.f90"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "255 continuation lines" in done.stderr

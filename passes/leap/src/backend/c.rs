@@ -8,6 +8,9 @@ use super::runtime::Runtime;
 use crate::format::print::list;
 use crate::ir::{Kind, Method, Text};
 
+/// How many characters of a long text fit on a line, if all are escaped.
+const CHARACTERS_PER_LINE: usize = 12;
+
 static SYNTAX: Syntax = Syntax {
     runtime: Runtime(include_str!("runtime/c.txt")),
     indent: 4,
@@ -38,6 +41,7 @@ static SYNTAX: Syntax = Syntax {
     equivalence: ["==", "!="],
     equality_warns: false,
     choice: "({0} ? {1} : {2})",
+    int_choice: "(int64_t)({0} ? {1} : {2})",
     power: "pow({0}, {1})",
     has_power_operator: false,
     abs: "fabs({0})",
@@ -83,6 +87,7 @@ pub(crate) fn c(method: &Method, analysed: &[Analysed<'_>], prefix: &str) -> Str
 
     file.interface();
     file.piece("implementation", &[]);
+    file.long_texts();
     layout
         .helpers()
         .iter()
@@ -96,7 +101,7 @@ pub(crate) fn c(method: &Method, analysed: &[Analysed<'_>], prefix: &str) -> Str
         .phases
         .iter()
         .map(|name| layout.fill("    case $_phase_{0}: return $_run_{0}(m);", &[name]));
-    let names = list(method.phases.iter().map(|phase| string(&phase.name)));
+    let names = list(method.phases.iter().map(|phase| layout.string(&phase.name)));
     file.piece(
         "stepping",
         &[
@@ -181,6 +186,22 @@ impl File<'_> {
             self.init_head(),
         ];
         self.piece("interface", &values.each_ref().map(String::as_str));
+    }
+
+    /// The limit on a string literal does not hold for a list of characters.
+    fn long_texts(&mut self) {
+        for (text, name) in &self.layout.long_texts {
+            self.out.open(&format!("\nstatic const char {name}[] = {{"));
+            for line in text.as_bytes().chunks(CHARACTERS_PER_LINE) {
+                let characters = line.iter().map(|&byte| match byte {
+                    b' '..=b'~' if !b"'\"\\".contains(&byte) => format!("'{}'", char::from(byte)),
+                    _ => format!("'\\{byte:03o}'"),
+                });
+                self.out.put(&(list(characters) + ","));
+            }
+            self.out.put("0");
+            self.out.close("};");
+        }
     }
 
     fn init_head(&self) -> String {

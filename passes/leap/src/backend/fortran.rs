@@ -5,13 +5,21 @@
 use super::lines::{Lines, WIDTH, pieces, unwrapped};
 use super::native::{Analysed, Layout, Parameter, PhaseCode, Syntax, write_phase};
 use super::runtime::Runtime;
+use crate::error::{Error, Result};
 use crate::format::print::list;
 use crate::ir::{Ending, Kind, Method, Terminator};
 
 /// The standard's limit on the length of a line.
 const MAX_WIDTH: usize = 132;
+/// The standard's limit on the continuation lines of a statement.
+const MAX_CONTINUATIONS: usize = 255;
+/// How many bytes of a long text one declaration holds. An escaped byte takes 15 characters.
+const BYTES_PER_DECLARATION: usize = 1_000;
 /// How many names one declaration holds, to stay within the limit on continuation lines.
 const NAMES_PER_DECLARATION: usize = 50;
+
+/// The names that the module uses, beside those that [`check_prefix`](super::native::check_prefix) refuses.
+const TAKEN: &str = "len";
 
 static SYNTAX: Syntax = Syntax {
     runtime: Runtime(include_str!("runtime/fortran.txt")),
@@ -43,6 +51,7 @@ static SYNTAX: Syntax = Syntax {
     equivalence: [".eqv.", ".neqv."],
     equality_warns: true,
     choice: "merge({1}, {2}, {0})",
+    int_choice: "merge({1}, {2}, {0})",
     power: "{0}**{1}",
     has_power_operator: true,
     abs: "abs({0})",
@@ -65,6 +74,17 @@ static SYNTAX: Syntax = Syntax {
     no_message: "\"\"",
 };
 
+/// Refuses the names that C can take as a prefix, but that a Fortran module cannot have.
+pub(crate) fn check_module_name(name: &str) -> Result<()> {
+    if TAKEN.split(' ').any(|word| word.eq_ignore_ascii_case(name)) {
+        let reason = "the generated Fortran uses that name for something else";
+        return Err(Error::new(format!(
+            "{name:?} cannot be the method's name: {reason}"
+        )));
+    }
+    Ok(())
+}
+
 pub(crate) fn fortran(method: &Method, analysed: &[Analysed<'_>], prefix: &str) -> String {
     let layout = Layout::new(&SYNTAX, prefix, method, analysed);
     let phases = method
@@ -78,6 +98,7 @@ pub(crate) fn fortran(method: &Method, analysed: &[Analysed<'_>], prefix: &str) 
         out: Lines::new(SYNTAX.indent, wrap),
     };
     file.open(SYNTAX.runtime.piece("head"), &[]);
+    file.long_texts();
     file.declarations();
     file.out.dedent();
     file.open("\ncontains", &[]);
@@ -95,12 +116,46 @@ pub(crate) fn fortran(method: &Method, analysed: &[Analysed<'_>], prefix: &str) 
     file.out.text
 }
 
+/// A warning about the first statement of `code` that is too long for the standard. Only a list of
+/// hundreds of arguments can be, since expressions and texts are cut into pieces.
+pub(crate) fn overlong_statement(code: &str) -> Option<String> {
+    let mut continuations = 0;
+    let last = code.lines().position(|line| {
+        continuations = if line.ends_with('&') { continuations + 1 } else { 0 };
+        continuations > MAX_CONTINUATIONS
+    })?;
+    Some(format!(
+        "the statement at line {} of the output has too many arguments for the {MAX_CONTINUATIONS} \
+         continuation lines of Fortran 2008, so a compiler may refuse it",
+        last + 1 - MAX_CONTINUATIONS
+    ))
+}
+
 struct File<'a> {
     layout: &'a Layout<'a>,
     out: Lines,
 }
 
 impl File<'_> {
+    /// Declares each long text in parts, and joins them in groups until one constant is left.
+    fn long_texts(&mut self) {
+        const DECLARATION: &str = "character(len=*), parameter :: {0} = {1}";
+        for (text, name) in &self.layout.long_texts {
+            let parts = text.as_bytes().chunks(BYTES_PER_DECLARATION);
+            let mut values: Vec<String> = parts.map(literal).collect();
+            let mut part_names = (1..).map(|number| format!("{name}_{number}"));
+            while values.len() > 1 {
+                let names: Vec<String> = part_names.by_ref().take(values.len()).collect();
+                for (name, value) in names.iter().zip(&values) {
+                    self.put(DECLARATION, &[name, value]);
+                }
+                let groups = names.chunks(NAMES_PER_DECLARATION);
+                values = groups.map(|group| group.join(" // ")).collect();
+            }
+            self.put(DECLARATION, &[name, &values[0]]);
+        }
+    }
+
     fn declarations(&mut self) {
         let layout = self.layout;
         for (number, name) in layout.phases.iter().enumerate() {
@@ -272,7 +327,7 @@ impl File<'_> {
                 "{0}    call $_run_{1}({2})\n",
                 &[&case, name, phase_arguments(code)],
             );
-            names += &format!("{case}    name = {}\n", string(&phase.name));
+            names += &format!("{case}    name = {}\n", layout.string(&phase.name));
         }
         if !phases.iter().any(|code| code.uses.callbacks) {
             calls += "  case (-1)\n    associate (unused => callbacks)\n    end associate\n";
@@ -382,8 +437,12 @@ fn real(value: f64) -> String {
 }
 
 fn string(text: &str) -> String {
+    literal(text.as_bytes())
+}
+
+fn literal(bytes: &[u8]) -> String {
     let mut out = String::from('"');
-    for byte in text.bytes() {
+    for &byte in bytes {
         match byte {
             b'"' => out.push_str("\"\""),
             // Some compilers read a backslash as an escape, and `&` could pass for a continuation.

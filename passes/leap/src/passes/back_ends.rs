@@ -71,19 +71,32 @@ macro_rules! native {
             fn run(&self, method: &mut Method, cx: &mut Context) -> Result<bool> {
                 let prefix = method.name.as_deref().unwrap_or("method");
                 check_prefix(prefix)?;
-                cx.emit($write(method, &analysed(method, cx)?, prefix));
+                cx.emit($write(method, prefix, cx)?);
                 Ok(false)
             }
         }
     };
 }
-native!(C, "leap-c", "Writes the method as C99", c::c);
+native!(C, "leap-c", "Writes the method as C99", write_c);
 native!(
     Fortran,
     "leap-fortran",
     "Writes the method as a Fortran 2008 module",
-    fortran::fortran
+    write_fortran
 );
+
+fn write_c(method: &Method, prefix: &str, cx: &Context) -> Result<String> {
+    Ok(c::c(method, &analysed(method, cx)?, prefix))
+}
+
+fn write_fortran(method: &Method, prefix: &str, cx: &Context) -> Result<String> {
+    fortran::check_module_name(prefix)?;
+    let code = fortran::fortran(method, &analysed(method, cx)?, prefix);
+    if let Some(warning) = fortran::overlong_statement(&code) {
+        cx.warn(warning);
+    }
+    Ok(code)
+}
 
 fn analysed<'c>(method: &Method, cx: &'c Context) -> Result<Vec<Analysed<'c>>> {
     let each = |phase| {

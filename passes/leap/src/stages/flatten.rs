@@ -16,6 +16,8 @@ use crate::ir::{
 
 /// In nodes. Fortran allows a statement 255 continuation lines.
 const MAX_CHAIN_SIZE: usize = 100;
+/// The nodes that the operands of one operation or statement may have together.
+const MAX_TOTAL_SIZE: usize = 2 * MAX_CHAIN_SIZE;
 
 pub(crate) fn flatten(phase: &mut Phase) -> bool {
     let (flow, vars) = phase.flow_mut();
@@ -92,8 +94,9 @@ impl Flattener<'_> {
                 time,
                 time_id,
             } => {
-                let time = self.value(time, None);
-                let value = self.argument(value, self.vars.kind_of(value));
+                let mut time = self.value(time, None);
+                let mut value = self.argument(value, self.vars.kind_of(value));
+                self.fit_all([&mut time, &mut value]);
                 self.emit(Action::Yield {
                     component: component.clone(),
                     value,
@@ -108,7 +111,8 @@ impl Flattener<'_> {
         let [range, inner @ ..] = loops else {
             return self.assign(target, index, value);
         };
-        let (from, to) = (self.value(&range.from, None), self.value(&range.to, None));
+        let (mut from, mut to) = (self.value(&range.from, None), self.value(&range.to, None));
+        self.fit_all([&mut from, &mut to]);
         let to = if to.reads(target) {
             self.spill("end", to)
         } else {
@@ -160,10 +164,11 @@ impl Flattener<'_> {
             let value = self.value(value, Some(target));
             return self.store(target, value);
         };
-        let (value, index) = (self.value(value, None), Some(self.value(index, None)));
+        let (mut value, mut index) = (self.value(value, None), self.value(index, None));
+        self.fit_all([&mut value, &mut index]);
         self.emit(Action::Assign {
             target,
-            index,
+            index: Some(index),
             value,
             loops: Vec::new(),
         });
@@ -211,12 +216,49 @@ impl Flattener<'_> {
                 Expr::Var(result)
             }
             Expr::Chain(first, rest) => self.chain(first, rest),
+            Expr::Logic(logic, operands) => self.list(operands, |all| Expr::Logic(*logic, all)),
+            Expr::Extreme(extreme, operands) => {
+                self.list(operands, |all| Expr::Extreme(*extreme, all))
+            }
             _ => {
-                let mut flat = expr.clone();
-                flat.for_each_operand_mut(|operand| *operand = self.value(operand, None));
+                let (mut flat, mut total) = (expr.clone(), 0);
+                flat.for_each_operand_mut(|operand| {
+                    *operand = self.value(operand, None);
+                    self.fit(operand, &mut total);
+                });
                 fold(flat, self.vars)
             }
         }
+    }
+
+    /// Flattens an operation that takes any number of operands, and applies from the left.
+    fn list(&mut self, operands: &[Expr], operation: impl Fn(Vec<Expr>) -> Expr) -> Expr {
+        let (mut done, mut total) = (Vec::new(), 0);
+        for operand in operands {
+            let mut operand = self.value(operand, None);
+            if total > MAX_CHAIN_SIZE && done.len() > 1 {
+                (done, total) = (vec![self.spill("partial", operation(done))], 1);
+            }
+            self.fit(&mut operand, &mut total);
+            done.push(operand);
+        }
+        operation(done)
+    }
+
+    fn fit_all<'e>(&mut self, operands: impl IntoIterator<Item = &'e mut Expr>) {
+        let mut total = 0;
+        for operand in operands {
+            self.fit(operand, &mut total);
+        }
+    }
+
+    /// Moves `operand` to a variable if it is too large to join the `total` nodes before it.
+    fn fit(&mut self, operand: &mut Expr, total: &mut usize) {
+        let size = operand.size();
+        if size > 1 && *total + size > MAX_TOTAL_SIZE {
+            *operand = self.spill("partial", operand.clone());
+        }
+        *total += operand.size();
     }
 
     fn chain(&mut self, first: &Expr, rest: &[(Op, Expr)]) -> Expr {
@@ -257,6 +299,7 @@ impl Flattener<'_> {
                 self.value(&arg.value, None)
             };
         }
+        self.fit_all(flat.args.iter_mut().map(|arg| &mut arg.value));
         let flat = Expr::Call(Box::new(flat));
         match builtin {
             Builtin::Len if !widest.is_bulk() => Expr::Int(1),
@@ -280,6 +323,7 @@ impl Flattener<'_> {
             );
             arg.value = self.argument(&arg.value, kind);
         }
+        self.fit_all(flat.args.iter_mut().map(|arg| &mut arg.value));
         let kinds = match (&call.callee, &call.site) {
             (Callee::Builtin(builtin), _) => vec![Kind::Array; builtin.result_count()],
             (_, site) => site

@@ -231,8 +231,12 @@ impl Expressions<'_> {
                     self.text(&parts[1], kind),
                     self.text(&parts[2], kind),
                 ];
+                let template = match kind {
+                    Kind::Int => syntax.int_choice,
+                    _ => syntax.choice,
+                };
                 Code::atom(
-                    layout.fill(syntax.choice, &parts.each_ref().map(String::as_str)),
+                    layout.fill(template, &parts.each_ref().map(String::as_str)),
                     kind,
                 )
             }

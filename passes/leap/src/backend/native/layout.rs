@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Syntax;
 use super::capacity::array_capacity;
+use super::texts::long_texts;
 use crate::backend::lines::fill;
 use crate::backend::names::{Namer, is_identifier, untagged};
 use crate::error::{Error, Result};
@@ -72,6 +73,8 @@ pub(in crate::backend) struct Layout<'m> {
     /// The size of `a`. Its last entry is the scratch space of the built-ins.
     pub array_buffers: usize,
     pub array_capacity: usize,
+    /// The constant that stands for each text that is too long for a literal.
+    pub long_texts: BTreeMap<&'m str, String>,
     /// The names that a local variable or a parameter cannot have.
     pub namer: Namer,
     helpers: RefCell<BTreeSet<&'static str>>,
@@ -153,7 +156,9 @@ impl<'m> Layout<'m> {
         ];
         let globals = syntax.runtime.names().chain(statuses).map(String::from);
         let globals = globals.chain(phases.iter().map(|name| format!("phase_{name}")));
-        let globals: Vec<_> = globals.map(|name| format!("{prefix}_{name}")).collect();
+        let long_texts = long_texts(syntax, prefix, method);
+        let globals = globals.map(|name| format!("{prefix}_{name}"));
+        let globals: Vec<_> = globals.chain(long_texts.values().cloned()).collect();
         Self {
             syntax,
             prefix,
@@ -166,6 +171,7 @@ impl<'m> Layout<'m> {
             vector_buffers: vector_buffers.collect(),
             array_buffers: counts.get(&Kind::Array).map_or(0, |count| count + 1),
             array_capacity: array_capacity(method),
+            long_texts,
             namer: Namer::new(
                 RESERVED
                     .split(' ')
@@ -183,6 +189,12 @@ impl<'m> Layout<'m> {
         } else {
             fill(template, values)
         }
+    }
+
+    /// An expression for one of the method's texts.
+    pub fn string(&self, text: &str) -> String {
+        let constant = self.long_texts.get(text).cloned();
+        constant.unwrap_or_else(|| (self.syntax.string)(text))
     }
 
     /// The name of a piece of the runtime, which the output will now include.

@@ -8,6 +8,7 @@ mod expr;
 mod layout;
 mod phase;
 mod syntax;
+mod texts;
 
 pub(crate) use layout::{Analysed, check_prefix};
 pub(super) use layout::{Layout, Parameter};

@@ -352,8 +352,8 @@ impl Writer for PhaseWriter<'_> {
                     syntax.yield_state,
                     &[
                         &time,
-                        &(syntax.string)(time_id),
-                        &(syntax.string)(component),
+                        &layout.string(time_id),
+                        &layout.string(component),
                         &values,
                     ],
                 );
@@ -376,12 +376,12 @@ impl Writer for PhaseWriter<'_> {
                 "ok"
             }
             Ending::Raise { error, message } => {
-                self.set_field("error", &(syntax.string)(error));
+                self.set_field("error", &self.layout.string(error));
                 self.set_field(
                     "message",
                     &message
                         .as_deref()
-                        .map_or(syntax.no_message.into(), syntax.string),
+                        .map_or(syntax.no_message.into(), |text| self.layout.string(text)),
                 );
                 "raised"
             }

@@ -41,6 +41,8 @@ pub(in crate::backend) struct Syntax {
     /// Whether `==` on doubles draws a warning, and so goes through a helper.
     pub equality_warns: bool,
     pub choice: &'static str,
+    /// A choice between integers, which must have 64 bits even if both are small literals.
+    pub int_choice: &'static str,
     pub power: &'static str,
     /// Whether `power` is an operator, which takes an integer exponent as it is, and not a call.
     pub has_power_operator: bool,
