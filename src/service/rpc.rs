@@ -1,9 +1,12 @@
 //! JSON-RPC 2.0, one message a line: requests, notifications, batches and errors.
 
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, BufRead, Read};
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::limits::MAX_MESSAGE;
@@ -87,7 +90,7 @@ pub(super) fn answer(
     line: Outcome<Vec<u8>>,
     call: &mut dyn FnMut(&str, Value) -> Outcome<String>,
 ) -> Option<String> {
-    let refuse = |fault| Some(reply(&Value::Null, Err(fault)));
+    let refuse = |fault| Some(reply("null", Err(fault)));
     let line = match line {
         Ok(line) => line,
         Err(fault) => return refuse(fault),
@@ -96,33 +99,54 @@ pub(super) fn answer(
     if text.trim_ascii().is_empty() {
         return None;
     }
+    let written = OnceCell::new();
+    let id_of = |request: &Value, place: usize| {
+        let id = request.get("id")?;
+        // A number that is no 64-bit integer has been rounded, and must come back as it was sent.
+        let exact = (id.is_f64()).then(|| written.get_or_init(|| written_ids(text)).get(place));
+        Some((exact.flatten().copied().flatten()).map_or_else(|| id.to_string(), String::from))
+    };
     match serde_json::from_slice(text.trim_ascii_end()) {
         Err(error) => refuse(Kind::Parse.fault(format!("the line is not JSON: {error}"))),
         Ok(Value::Array(batch)) if batch.len() > MAX_BATCH => {
             refuse(Kind::Limit.fault(format!("a batch holds at most {MAX_BATCH} requests")))
         }
         Ok(Value::Array(batch)) if !batch.is_empty() => {
-            let replies = batch.into_iter().filter_map(|one| answer_one(one, call));
+            let replies = (batch.into_iter().enumerate())
+                .filter_map(|(place, one)| answer_one(id_of(&one, place), one, call));
             let replies = replies.collect::<Vec<_>>().join(",");
             (!replies.is_empty()).then(|| format!("[{replies}]"))
         }
-        Ok(request) => answer_one(request, call),
+        Ok(request) => answer_one(id_of(&request, 0), request, call),
     }
 }
 
+/// The text of each request's `id`, in a line that is known to be JSON.
+fn written_ids(line: &[u8]) -> Vec<Option<&str>> {
+    let requests: Vec<&RawValue> = serde_json::from_slice(line)
+        .or_else(|_| serde_json::from_slice(line).map(|only| vec![only]))
+        .unwrap_or_default();
+    let ids = requests.into_iter().map(|request| {
+        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(request.get()).ok()?;
+        Some(fields.get("id").copied()?.get())
+    });
+    ids.collect()
+}
+
+/// `id` is the request's own, as JSON text.
 fn answer_one(
+    id: Option<String>,
     request: Value,
     call: &mut dyn FnMut(&str, Value) -> Outcome<String>,
 ) -> Option<String> {
-    let refuse = |id: Option<Value>, message| {
+    let refuse = |id: Option<String>, message| {
         let fault = Kind::Request.fault(message);
-        Some(reply(&id.unwrap_or_default(), Err(fault)))
+        Some(reply(id.as_deref().unwrap_or("null"), Err(fault)))
     };
     let Value::Object(mut request) = request else {
         return refuse(None, "a request is an object");
     };
-    let id = request.remove("id");
-    if let Some(Value::Bool(_) | Value::Array(_) | Value::Object(_)) = id {
+    if let Some(Value::Bool(_) | Value::Array(_) | Value::Object(_)) = request.get("id") {
         return refuse(None, "`id` is a number, a string or null");
     }
     if request.get("jsonrpc").and_then(Value::as_str) != Some("2.0") {
@@ -140,7 +164,7 @@ fn answer_one(
     id.map(|id| reply(&id, result))
 }
 
-fn reply(id: &Value, result: Outcome<String>) -> String {
+fn reply(id: &str, result: Outcome<String>) -> String {
     let fault = match result {
         Ok(result) => return format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#),
         Err(fault) => fault,

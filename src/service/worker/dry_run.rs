@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::loaded::Loaded;
-use crate::{Cause, Result, Role, Status};
+use crate::{Cause, ErrorKind, Result, Role, Status};
 
 /// For how many inputs and states legality is remembered.
 const MAX_STATES: usize = 16;
@@ -19,11 +19,13 @@ type State = (u64, &'static str, Vec<String>);
 pub(super) struct Legality {
     /// Every pass but the analyses.
     candidates: OnceCell<Vec<String>>,
-    known: VecDeque<(State, FxHashMap<String, bool>)>,
+    known: VecDeque<(State, FxHashMap<String, Result<()>>)>,
 }
 
 impl Legality {
-    pub(super) fn available(&mut self, loaded: &mut Loaded, among: Option<Vec<String>>) -> Value {
+    /// The result of `available`. A text in `among` that is malformed, or names no pass, is an error.
+    pub(super) fn available(&mut self, loaded: &mut Loaded, among: Option<Vec<String>>) -> Result<Value> {
+        let is_given = among.is_some();
         let among = among.as_ref().unwrap_or_else(|| {
             self.candidates.get_or_init(|| {
                 let passes = crate::passes().into_iter();
@@ -43,15 +45,21 @@ impl Legality {
             table.clear();
         }
 
-        let mut is_legal = |pass: &&String| {
-            let entry = table.entry((*pass).clone());
-            *entry.or_insert_with(|| loaded.manager.plan(*pass).is_ok())
-        };
-        let legal: Vec<&String> = among.iter().filter(&mut is_legal).collect();
+        let mut legal = Vec::new();
+        for pass in among {
+            let entry = table.entry(pass.clone());
+            match entry.or_insert_with(|| loaded.manager.plan(pass).map(drop)) {
+                Ok(()) => legal.push(pass),
+                Err(error) if is_given && error.kind() == ErrorKind::Pipeline => {
+                    return Err(error.clone());
+                }
+                Err(_) => {}
+            }
+        }
         let idle = Vec::from_iter(legal.iter().filter(|pass| loaded.is_idle(pass)));
         self.known.push_front((state, table));
         self.known.truncate(MAX_STATES);
-        json!({"passes": legal, "idle": idle})
+        Ok(json!({"passes": legal, "idle": idle}))
     }
 }
 

@@ -99,7 +99,7 @@ impl Worker<'_> {
                 return dry_run::plan(loaded, &passes).map(json);
             }
             (Task::Available(among), Some(loaded)) => {
-                return Ok(json(self.legality.available(loaded, among)));
+                return self.legality.available(loaded, among).map(json);
             }
             (Task::Query { analysis, unit }, Some(loaded)) => {
                 let value = loaded.query(&analysis, unit.as_deref())?;

@@ -102,6 +102,31 @@ fn a_module_pass_names_only_the_functions_that_it_changed() -> Result {
     Ok(())
 }
 
+/// LLVM's passes say that they preserve everything when they change only names or declarations.
+#[test]
+fn a_run_has_changed_the_module_exactly_if_its_text_differs() -> Result {
+    let sandbox = Sandbox::new();
+    let client = &mut serve(&sandbox, &[]);
+    let text = "declare void @unused()
+        @unread = external global i32
+        define internal i32 @f(i32 %x) {
+          %1 = add i32 %x, 1
+          ret i32 %1
+        }
+        define ptr @g() { ret ptr @f }";
+    for pass in ["instnamer", "strip", "strip-nondebug", "globaldce", "strip-dead-prototypes", "metarenamer"] {
+        let opened = client.call("open", json!({"text": text}))?;
+        let handle = opened["handle"].as_u64().unwrap();
+        for round in 0..2 {
+            let before = client.text(handle)?;
+            let changed = client.run(handle, pass)?["changed"].clone();
+            let differs = client.text(handle)? != before;
+            assert!(changed == differs && (differs || round > 0), "{pass} {round}");
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn the_analyses_agree_with_the_text_and_with_llvm_size() -> Result {
     let sandbox = varied();

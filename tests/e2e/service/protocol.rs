@@ -71,6 +71,18 @@ fn batches_notifications_and_positions_follow_the_standard() {
 }
 
 #[test]
+fn an_id_comes_back_as_it_was_sent() {
+    let ids = ["18446744073709551617", "-123456789012345678901", "0.10", "1e2"];
+    let requests = ids.map(|id| STATS.replace('7', id));
+    let input = format!("{}\n[1, {}]\n", requests[0], requests.join(", "));
+    let sandbox = Sandbox::new();
+    let output = Ran::fed(sandbox.command(PASSDAG).arg("serve"), input).ok();
+    let echoed = output.split(r#""id":"#).skip(1);
+    let echoed = Vec::from_iter(echoed.map(|rest| rest.split(',').next().unwrap()));
+    assert_eq!(echoed, [&[ids[0], "null"], &ids[..]].concat());
+}
+
+#[test]
 fn errors_name_the_parameter_or_the_file() -> Result {
     let sandbox = Sandbox::new();
     let client = &mut serve(&sandbox, &[]);
@@ -87,6 +99,7 @@ fn errors_name_the_parameter_or_the_file() -> Result {
         ("run", json!([handle, "", -1]), -32602, "seconds above 0"),
         ("run", json!([handle, "leap-adcee"]), -32602, "did you mean `leap-adce`"),
         ("run", json!([handle, "@gone"]), -32000, "cannot read `gone`"),
+        ("available", json!([handle, ["leap-prune", "leap-adcee"]]), -32602, "did you mean `leap-adce`"),
         ("undo", json!([handle]), -32000, "no run to undo"),
         ("emit", json!([handle, "-"]), -32602, "not a regular file"),
         ("emit", json!([handle, "no/such/folder.c"]), -32000, "cannot write"),
