@@ -1,6 +1,10 @@
 //! The one error type, which carries its evidence: the pass, the unit and the offending text.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use crate::Diagnostic;
 
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -17,7 +21,26 @@ struct Inner {
     place: Option<(String, String)>,
     /// The line of pipeline text, and a caret under it.
     excerpt: Option<String>,
+    diagnostic: Option<Diagnostic>,
+    source: Option<Source>,
 }
+
+/// The user's own error. It has no part in comparisons, since the message holds its text.
+struct Source(AssertUnwindSafe<Arc<dyn std::error::Error + Send + Sync>>);
+
+impl Clone for Source {
+    fn clone(&self) -> Self {
+        Self(AssertUnwindSafe(self.0.0.clone()))
+    }
+}
+
+impl PartialEq for Source {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Source {}
 
 /// The sort of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +66,8 @@ pub enum ErrorKind {
     Usage,
     /// Anything else that a pass, reader or verifier reported.
     Failed,
+    /// Passes have [reported](crate::Context::report) errors in the input to the sink.
+    Reported,
 }
 
 impl Error {
@@ -59,7 +84,32 @@ impl Error {
             message,
             place: None,
             excerpt: None,
+            diagnostic: None,
+            source: None,
         }))
+    }
+
+    /// A failure whose message is that of `source`, which [`source`](std::error::Error::source)
+    /// gives back.
+    pub fn from_source(source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        let source = source.into();
+        let mut error = Self::new(&source);
+        error.0.source = Some(Source(AssertUnwindSafe(source.into())));
+        error
+    }
+
+    /// The error that ends a run in which passes have reported this many errors.
+    pub(crate) fn reported(count: usize) -> Self {
+        let plural = if count == 1 { "" } else { "s" };
+        Self::of(
+            ErrorKind::Reported,
+            format!("stopped after {count} error{plural}"),
+        )
+    }
+
+    /// The diagnostic that it was made from, if any.
+    pub fn diagnostic(&self) -> Option<&Diagnostic> {
+        self.0.diagnostic.as_ref()
     }
 
     /// Its sort.
@@ -112,7 +162,9 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(pass) = self.pass() {
+        // An error in the input is no fault of the pass that found it.
+        let is_of_input = self.kind() == ErrorKind::Reported || self.diagnostic().is_some();
+        if let Some(pass) = self.pass().filter(|_| !is_of_input) {
             let verb = if self.kind() == ErrorKind::Panic {
                 "panicked"
             } else {
@@ -139,20 +191,32 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.0.source.as_ref()?.0.0)
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        let mut error = Self::new(&diagnostic);
+        error.0.diagnostic = Some(diagnostic);
+        error
+    }
+}
 
 macro_rules! from_message {
-    ($($source:ty),*) => {$(
+    ($make:ident: $($source:ty),*) => {$(
         impl From<$source> for Error {
             fn from(source: $source) -> Self {
-                Self::new(source)
+                Self::$make(source)
             }
         }
     )*};
 }
-from_message!(
-    String,
-    &str,
+from_message!(new: String, &str);
+from_message!(from_source:
+    Box<dyn std::error::Error + Send + Sync>,
     std::io::Error,
     fmt::Error,
     crate::property::TooManyProperties

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::Role;
+use crate::{Diagnostic, Role, Severity};
 
 /// One decision of the manager. Events come in the order of a serial run.
 #[derive(Clone, Debug)]
@@ -39,6 +39,8 @@ pub struct Event {
     pub cpu: Duration,
     /// 0 for the caller's thread, and from 1 for the others.
     pub thread: usize,
+    /// `Remark`: what it says.
+    pub remark: Option<Arc<Diagnostic>>,
 }
 
 /// The sort of an [`Event`].
@@ -57,6 +59,8 @@ pub enum EventKind {
     Invalidate,
     /// A heap was freed.
     Free,
+    /// A pass made an [optimization remark](crate::Manager::set_remarks).
+    Remark,
 }
 
 impl EventKind {
@@ -69,6 +73,7 @@ impl EventKind {
             Self::Skip => "skip",
             Self::Invalidate => "invalidate",
             Self::Free => "free",
+            Self::Remark => "remark",
         }
     }
 }
@@ -189,7 +194,7 @@ impl fmt::Display for Event {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Message {
-    /// A warning or remark.
+    /// An error, a warning or a remark.
     #[non_exhaustive]
     Diagnostic {
         /// How much it matters.
@@ -200,6 +205,8 @@ pub enum Message {
         unit: Arc<str>,
         /// What it says.
         text: String,
+        /// All of it, with its code, its span and its notes.
+        diagnostic: Box<Diagnostic>,
     },
     /// Text for the user to read, such as a printed analysis.
     Printed(String),
@@ -207,22 +214,15 @@ pub enum Message {
     Emitted(Vec<u8>),
 }
 
-/// How much a diagnostic matters. A pass that cannot go on returns an error instead.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Severity {
-    /// What a pass did, or why it did not.
-    Remark,
-    /// Probably not what the user wants.
-    Warning,
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Remark => "remark",
-            Self::Warning => "warning",
-        })
+impl Message {
+    pub(crate) fn of(diagnostic: Box<Diagnostic>) -> Self {
+        Self::Diagnostic {
+            severity: diagnostic.severity,
+            pass: diagnostic.pass.clone(),
+            unit: diagnostic.unit.clone(),
+            text: diagnostic.text.clone(),
+            diagnostic,
+        }
     }
 }
 

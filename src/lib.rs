@@ -6,6 +6,7 @@
 
 mod activity;
 mod bits;
+mod diagnostic;
 #[cfg(feature = "driver")]
 pub mod driver;
 mod error;
@@ -33,8 +34,9 @@ pub mod workers;
 pub use bumpalo::{self, Bump};
 
 pub use activity::Activity;
+pub use diagnostic::{Counter, Diagnostic, Note, Optimization, Severity, SourceFile, Span};
 pub use error::{Error, ErrorKind, Result, suggestion};
-pub use event::{Cause, Event, EventKind, Message, Severity, Stats};
+pub use event::{Cause, Event, EventKind, Message, Stats};
 pub use exec::{Context, Edit, Foreign, Scope, with_running_pass};
 pub use graph::{GraphEdge, PassGraph};
 pub use instrument::{Instrument, Site};
@@ -69,6 +71,8 @@ pub mod manual {
     pub mod call_graphs {}
     #[doc = include_str!("../include-docs/nesting.md")]
     pub mod nesting {}
+    #[doc = include_str!("../include-docs/diagnostics.md")]
+    pub mod diagnostics {}
     #[doc = include_str!("../include-docs/report.md")]
     pub mod report {}
     #[doc = include_str!("../include-docs/debugging.md")]

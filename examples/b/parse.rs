@@ -1,6 +1,8 @@
 //! Parses by recursive descent. It looks at no name; `resolve` does.
 
-use passdag::{Context, Error, Lowering, Result, register};
+use std::ops::Range;
+
+use passdag::{Context, Diagnostic, Error, Lowering, Result, SourceFile, register};
 use passdag_examples::ir::Op;
 use passdag_examples::{hooks, logged_hooks};
 
@@ -25,11 +27,11 @@ impl Lowering for Parse {
 
     fn run(&self, Source(input): &mut Source, cx: &mut Context) -> Result<Syntax> {
         hooks::log(cx, "run")?;
+        let file = input.source()?;
         let mut parser = Parser {
-            file: &input.name,
+            file: &file,
             token: "",
-            rest: input.text()?,
-            line: 1,
+            rest: file.text(),
             depth: 0,
             nodes: 0,
         };
@@ -39,7 +41,7 @@ impl Lowering for Parse {
             functions.push(parser.definition()?);
         }
         Ok(Syntax {
-            file: input.name.clone(),
+            file: file.clone(),
             functions,
             nodes: parser.nodes,
         })
@@ -47,11 +49,10 @@ impl Lowering for Parse {
 }
 
 struct Parser<'a> {
-    file: &'a str,
+    file: &'a SourceFile,
     /// The next token, which is empty at the end.
     token: &'a str,
     rest: &'a str,
-    line: usize,
     depth: usize,
     nodes: usize,
 }
@@ -169,7 +170,7 @@ impl Parser<'_> {
         }
         let name = Name {
             text: self.token.into(),
-            line: self.line,
+            bytes: self.token_bytes(),
         };
         self.advance();
         Ok(name)
@@ -201,7 +202,6 @@ impl Parser<'_> {
             .next()
             .filter(|&c| c == '#' || c.is_whitespace())
         {
-            self.line += usize::from(c == '\n');
             self.rest = match c {
                 '#' => self.rest.trim_start_matches(|c| c != '\n'),
                 _ => &self.rest[c.len_utf8()..],
@@ -226,6 +226,12 @@ impl Parser<'_> {
     }
 
     fn error(&self, message: &str) -> Error {
-        Error::new(format!("{}:{}: {message}", self.file, self.line))
+        let span = self.file.span(self.token_bytes());
+        Diagnostic::error(message).at(span).into()
+    }
+
+    fn token_bytes(&self) -> Range<usize> {
+        let end = self.file.text().len() - self.rest.len();
+        end - self.token.len()..end
     }
 }

@@ -1,12 +1,16 @@
 //! Checks each use of a name, and numbers the variables so that one in an inner scope stays apart
 //! from an outer namesake: `let x = 1; if x { let x = 2; }` has `x_0` and `x_1`.
+//!
+//! It reports every wrong name, and not only the first.
 
 use std::collections::HashMap;
 
-use passdag::{Context, Deps, Error, Result, Transform, register, suggestion};
+use passdag::{
+    Context, Deps, Diagnostic, Result, SourceFile, Span, Transform, register, suggestion,
+};
 use passdag_examples::{hooks, logged_hooks};
 
-use crate::syntax::{Expression, Name, Statement, Syntax};
+use crate::syntax::{Definition, Expression, Name, Statement, Syntax};
 
 pub struct Resolve;
 register!(transform Resolve, "resolve", "Checks the names, and gives each variable its own");
@@ -23,85 +27,101 @@ impl Transform for Resolve {
         hooks::log(cx, "run")?;
         let mut names = Names {
             file: &syntax.file,
-            arities: HashMap::new(),
+            cx,
+            functions: HashMap::new(),
             scope: Vec::new(),
             count: 0,
         };
-        for function in &syntax.functions {
-            if names
-                .arities
-                .insert(function.name.text.clone(), function.params.len())
-                .is_some()
-            {
-                return Err(names.error(&function.name, "is defined twice"));
+        for Definition { name, params, .. } in &syntax.functions {
+            if let Some((_, first)) = names.functions.get(&name.text) {
+                let error = names.error("B1", name, "is defined twice");
+                cx.report(error.with_note_at(first.clone(), "it is first defined here"));
+            } else {
+                let span = syntax.file.span(name.bytes.clone());
+                names
+                    .functions
+                    .insert(name.text.clone(), (params.len(), span));
             }
         }
-        if names.arities.get("main") != Some(&0) {
-            return Err(format!("{}: there is no `fn main()`", syntax.file).into());
+        if !matches!(names.functions.get("main"), Some((0, _))) {
+            let text = format!("{} has no `fn main()`", syntax.file.name());
+            cx.report(Diagnostic::error(text).with_code("B2"));
         }
         for function in &mut syntax.functions {
             (names.scope, names.count) = (Vec::new(), 0);
-            function
-                .params
-                .iter_mut()
-                .for_each(|param| names.declare(param));
-            names.block(&mut function.body)?;
+            (function.params.iter_mut()).for_each(|param| names.declare(param));
+            names.block(&mut function.body);
+            cx.count("variables", names.count);
         }
         Ok(true)
     }
 }
 
 struct Names<'a> {
-    file: &'a str,
-    arities: HashMap<String, usize>,
+    file: &'a SourceFile,
+    cx: &'a Context,
+    /// Each function's number of parameters, and the place of its name.
+    functions: HashMap<String, (usize, Span)>,
     /// The old and the new name of each visible variable, the innermost last.
     scope: Vec<(String, String)>,
     count: usize,
 }
 
 impl Names<'_> {
-    fn block(&mut self, block: &mut [Statement]) -> Result<()> {
+    fn block(&mut self, block: &mut [Statement]) {
         let outer = self.scope.len();
         for statement in block {
             match statement {
-                Statement::Let(name, value) => self.expression(value).map(|()| self.declare(name)),
-                Statement::Assign(name, value) => self.variable(name).and(self.expression(value)),
+                Statement::Let(name, value) => {
+                    self.expression(value);
+                    self.declare(name);
+                }
+                Statement::Assign(name, value) => {
+                    self.variable(name);
+                    self.expression(value);
+                }
                 Statement::Evaluate(value) | Statement::Print(value) | Statement::Return(value) => {
-                    self.expression(value)
+                    self.expression(value);
                 }
-                Statement::If(condition, yes, no) => self
-                    .expression(condition)
-                    .and(self.block(yes))
-                    .and(self.block(no)),
+                Statement::If(condition, yes, no) => {
+                    self.expression(condition);
+                    self.block(yes);
+                    self.block(no);
+                }
                 Statement::While(condition, body) => {
-                    self.expression(condition).and(self.block(body))
+                    self.expression(condition);
+                    self.block(body);
                 }
-            }?;
+            }
         }
         self.scope.truncate(outer);
-        Ok(())
     }
 
-    fn expression(&self, expression: &mut Expression) -> Result<()> {
+    fn expression(&self, expression: &mut Expression) {
         match expression {
-            Expression::Int(_) => Ok(()),
+            Expression::Int(_) => {}
             Expression::Var(name) => self.variable(name),
             Expression::Chain(first, rest) => {
-                self.expression(first)?;
-                rest.iter_mut()
-                    .try_for_each(|(_, next)| self.expression(next))
+                self.expression(first);
+                rest.iter_mut().for_each(|(_, next)| self.expression(next));
             }
-            Expression::Call(name, arguments) => match self.arities.get(&name.text) {
-                Some(&arity) if arity == arguments.len() => arguments
-                    .iter_mut()
-                    .try_for_each(|each| self.expression(each)),
-                Some(arity) => Err(self.error(name, &format!("takes {arity} arguments"))),
-                None => {
-                    let hint = suggestion(&name.text, self.arities.keys().map(String::as_str));
-                    Err(self.error(name, &format!("is no function{hint}")))
-                }
-            },
+            Expression::Call(name, arguments) => {
+                self.callee(name, arguments.len());
+                arguments.iter_mut().for_each(|each| self.expression(each));
+            }
         }
+    }
+
+    fn callee(&self, name: &Name, arguments: usize) {
+        self.cx.report(match self.functions.get(&name.text) {
+            Some(&(arity, _)) if arity == arguments => return,
+            Some((arity, defined)) => (self.error("B3", name, &format!("takes {arity} arguments")))
+                .with_note_at(defined.clone(), "it is defined here"),
+            None => {
+                let hint = suggestion(&name.text, self.functions.keys().map(String::as_str));
+                self.error("B4", name, &format!("is no function{hint}"))
+            }
+        });
     }
 
     fn declare(&mut self, name: &mut Name) {
@@ -111,19 +131,18 @@ impl Names<'_> {
         self.count += 1;
     }
 
-    fn variable(&self, name: &mut Name) -> Result<()> {
-        let found = self.scope.iter().rfind(|(old, _)| *old == name.text);
-        name.text = found
-            .ok_or_else(|| self.error(name, "is no variable here"))?
-            .1
-            .clone();
-        Ok(())
+    fn variable(&self, name: &mut Name) {
+        match self.scope.iter().rfind(|(old, _)| *old == name.text) {
+            Some((_, new)) => name.text.clone_from(new),
+            None => self.cx.report(
+                (self.error("B5", name, "is no variable here"))
+                    .with_note("a variable lasts from its `let` to the end of that block"),
+            ),
+        }
     }
 
-    fn error(&self, name: &Name, cause: &str) -> Error {
-        Error::new(format!(
-            "{}:{}: `{}` {cause}",
-            self.file, name.line, name.text
-        ))
+    fn error(&self, code: &str, name: &Name, cause: &str) -> Diagnostic {
+        let error = Diagnostic::error(format!("`{}` {cause}", name.text));
+        error.with_code(code).at(self.file.span(name.bytes.clone()))
     }
 }

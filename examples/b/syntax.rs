@@ -9,9 +9,10 @@
 //! ```
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use passdag::Unit;
 use passdag::driver::Input;
+use passdag::{SourceFile, Unit};
 use passdag_examples::ir::Op;
 
 pub struct Source(pub Input);
@@ -29,7 +30,7 @@ impl Unit for Source {
 }
 
 pub struct Syntax {
-    pub file: String,
+    pub file: SourceFile,
     pub functions: Vec<Definition>,
     /// How many statements and expressions it has.
     pub nodes: usize,
@@ -39,7 +40,7 @@ impl Unit for Syntax {
     const KIND: &str = "syntax";
 
     fn name(&self) -> Cow<'_, str> {
-        self.file.as_str().into()
+        self.file.name().into()
     }
 
     fn bytes(&self) -> usize {
@@ -55,7 +56,8 @@ pub struct Definition {
 
 pub struct Name {
     pub text: String,
-    pub line: usize,
+    /// Where it is in the source.
+    pub bytes: Range<usize>,
 }
 
 pub enum Statement {

@@ -22,11 +22,21 @@ impl Transform for Dce {
     fn run(&self, function: &mut Function, cx: &mut Context) -> Result<bool> {
         let reads = cx.get::<Reads>()?;
         let is_dead = |inst: &mut Inst| match inst {
-            Inst::Print(_) | Inst::Set(_, Value::Call(..)) => false,
-            Inst::Set(to, _) => reads.binary_search_by_key(&&**to, |read| read.0).is_err(),
+            Inst::Print(_) => false,
+            Inst::Set(to, _) if reads.binary_search_by_key(&&**to, |read| read.0).is_ok() => false,
+            Inst::Set(to, Value::Call(callee, _)) => {
+                cx.missed(|| format!("nothing reads `{to}`, but `{callee}` may print"));
+                false
+            }
+            Inst::Set(to, _) => {
+                cx.applied(|| format!("removed the assignment to `{to}`"));
+                true
+            }
         };
         let blocks = function.blocks.iter_mut();
         let removed = blocks.map(|block| block.body.extract_if(.., is_dead).count());
-        Ok(removed.sum::<usize>() > 0)
+        let removed = removed.sum();
+        cx.count("instructions removed", removed);
+        Ok(removed > 0)
     }
 }

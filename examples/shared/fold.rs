@@ -19,14 +19,15 @@ impl Transform for Fold {
         deps.preserves::<Reads>().pure();
     }
 
-    fn run(&self, function: &mut Function, _: &mut Context) -> Result<bool> {
-        let mut changed = false;
+    fn run(&self, function: &mut Function, cx: &mut Context) -> Result<bool> {
+        let mut folded = 0;
         for value in function.values_mut() {
             if let Value::Binary(op, Operand::Int(a), Operand::Int(b)) = *value {
                 *value = Value::Copy(Operand::Int(op.apply(a, b)));
-                changed = true;
+                folded += 1;
             }
         }
-        Ok(changed)
+        cx.count("operations folded", folded);
+        Ok(folded > 0)
     }
 }

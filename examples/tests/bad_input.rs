@@ -33,12 +33,12 @@ fn a_broken_input_gets_its_line() {
         (
             "x.b",
             "fn main() {\n print 1\n}".as_bytes(),
-            "x.b:3: expected `;`, and not `}`",
+            "expected `;`, and not `}`\n --> x.b:3:1",
         ),
         (
             "x.b",
             b"fn main() {\n mian(); }",
-            "x.b:2: `mian` is no function; did you mean `main`?",
+            "`mian` is no function; did you mean `main`?\n --> x.b:2:2",
         ),
         (
             "x.b",

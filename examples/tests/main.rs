@@ -8,6 +8,7 @@ mod bad_input;
 mod comparing;
 mod compilers;
 mod controls;
+mod diagnostics;
 mod guilty;
 mod output;
 mod reducing;

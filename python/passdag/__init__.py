@@ -5,6 +5,21 @@ of the same name, so importing this package imports neither.
 """
 
 from passdag.program import PassdagError
-from passdag.service import Handle, PassCrashed, Service, ServiceError, TimeLimitExceeded
+from passdag.service import (
+    Diagnostic,
+    Handle,
+    PassCrashed,
+    Service,
+    ServiceError,
+    TimeLimitExceeded,
+)
 
-__all__ = ["Handle", "PassCrashed", "PassdagError", "Service", "ServiceError", "TimeLimitExceeded"]
+__all__ = [
+    "Diagnostic",
+    "Handle",
+    "PassCrashed",
+    "PassdagError",
+    "Service",
+    "ServiceError",
+    "TimeLimitExceeded",
+]

@@ -16,7 +16,7 @@ import subprocess
 import threading
 import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import IO, TYPE_CHECKING, Any, Self, TypeVar
 
 from passdag import program
@@ -28,19 +28,56 @@ if TYPE_CHECKING:
 __all__ = [
     "Available",
     "Description",
+    "Diagnostic",
     "Handle",
+    "Note",
     "Pass",
     "PassCrashed",
     "Plan",
     "Run",
     "Service",
     "ServiceError",
+    "Span",
     "Stats",
     "TimeLimitExceeded",
 ]
 
 _Record = TypeVar("_Record", bound="DataclassInstance")
 _EXIT_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Span:
+    """A place in a source. Lines and columns count from 1; the end is just after the place."""
+
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+@dataclass(frozen=True)
+class Note:
+    """A further explanation of a diagnostic."""
+
+    text: str
+    span: Span | None
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """An `error`, a `warning` or a `remark` of a pass or a reader."""
+
+    severity: str
+    text: str
+    code: str | None
+    span: Span | None
+    notes: list[Note]
+    optimization: str | None
+    """For an optimization remark: `applied`, `missed` or `analysis`."""
+    pass_name: str | None
+    unit: str | None
 
 
 class ServiceError(PassdagError):
@@ -56,6 +93,8 @@ class ServiceError(PassdagError):
         """The pass that was running, if any."""
         self.unit = unit
         """The unit that it ran on."""
+        self.diagnostics: list[Diagnostic] = []
+        """All that was reported before the request failed."""
 
 
 class PassCrashed(ServiceError):
@@ -97,6 +136,7 @@ class Run:
     runs: int
     skips: int
     reuses: int
+    diagnostics: list[Diagnostic] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -178,11 +218,11 @@ class Service:
 
     def open(self, path: str | os.PathLike[str], kind: str | None = None) -> Handle:
         """Reads a file. `kind`, such as `ll`, stands in for its extension."""
-        return Handle(self, self.call("open", path=os.path.abspath(path), kind=kind)["handle"])
+        return self._open(path=os.path.abspath(path), kind=kind)
 
     def open_text(self, text: str, kind: str = "ll", name: str | None = None) -> Handle:
         """Reads `text`, which messages call `name`."""
-        return Handle(self, self.call("open", text=text, kind=kind, name=name)["handle"])
+        return self._open(text=text, kind=kind, name=name)
 
     def describe(self) -> Description:
         """The protocol's version, the passes and the limits."""
@@ -206,7 +246,15 @@ class Service:
         error = reply["error"]
         data = error.get("data", {})
         kind = _ERRORS.get(error["code"], ServiceError)
-        raise kind(error["message"], error["code"], data.get("pass"), data.get("unit"))
+        raised = kind(error["message"], error["code"], data.get("pass"), data.get("unit"))
+        raised.diagnostics = _diagnostics(data)
+        raise raised
+
+    def _open(self, **params: object) -> Handle:
+        result = self.call("open", **params)
+        handle = Handle(self, result["handle"])
+        handle.diagnostics = _diagnostics(result)
+        return handle
 
     def _exchange(self, line: bytes) -> Any:
         if not self._end.alive:
@@ -232,6 +280,8 @@ class Handle:
     def __init__(self, service: Service, number: int) -> None:
         self.service = service
         self.number = number
+        self.diagnostics: list[Diagnostic] = []
+        """What was reported during the latest call on this handle, or else while it was opened."""
         self._is_open = True
 
     def __enter__(self) -> Self:
@@ -245,7 +295,8 @@ class Handle:
 
     def run(self, passes: str | Sequence[str], *, time_limit: float | None = None) -> Run:
         """Runs passes, written as for `-p`. If that fails, the handle is as it was."""
-        return _record(Run, self._call("run", passes=_lists(passes), time_limit=time_limit))
+        result = self._call("run", passes=_lists(passes), time_limit=time_limit)
+        return _record(Run, result | {"diagnostics": _diagnostics(result)})
 
     def query(
         self, analysis: str, unit: str | None = None, *, time_limit: float | None = None
@@ -307,7 +358,13 @@ class Handle:
             self._call("close")
 
     def _call(self, method: str, **params: object) -> Any:
-        return self.service.call(method, handle=self.number, **params)
+        try:
+            result = self.service.call(method, handle=self.number, **params)
+        except ServiceError as error:
+            self.diagnostics = error.diagnostics
+            raise
+        self.diagnostics = _diagnostics(result or {})
+        return result
 
 
 def _lists(passes: str | Sequence[str]) -> list[str]:
@@ -316,7 +373,19 @@ def _lists(passes: str | Sequence[str]) -> list[str]:
 
 def _record(kind: type[_Record], result: dict[str, Any]) -> _Record:
     """A later program may send more fields."""
-    return kind(**{field.name: result[field.name] for field in fields(kind)})
+    return kind(**{each.name: result[each.name] for each in fields(kind)})
+
+
+def _diagnostics(holder: dict[str, Any]) -> list[Diagnostic]:
+    def with_span(record: dict[str, Any]) -> dict[str, Any]:
+        return record | {"span": record["span"] and _record(Span, record["span"])}
+
+    def diagnostic(record: dict[str, Any]) -> Diagnostic:
+        notes = [_record(Note, with_span(note)) for note in record["notes"]]
+        more = {"notes": notes, "pass_name": record["pass"]}
+        return _record(Diagnostic, with_span(record) | more)
+
+    return [diagnostic(each) for each in holder.get("diagnostics", [])]
 
 
 def _end(process: subprocess.Popen[bytes], owner: int) -> None:

@@ -62,6 +62,26 @@ def test_errors_have_types_and_leave_the_handle(service):
     assert module.text() == before
 
 
+def test_diagnostics_are_data():
+    with Service(arguments=["--remarks=inline"]) as service:
+        module = service.open(SIEVE)
+        ran = module.run("cgscc(inline)")
+        assert ran.diagnostics == module.diagnostics != []
+        first = ran.diagnostics[0]
+        assert (first.severity, first.pass_name) == ("remark", "inline")
+        assert first.optimization in ("applied", "missed")
+        assert first.span.file.endswith("sieve.c") and first.span.line > 1
+
+        module.undo()
+        with pytest.raises(PassCrashed):
+            module.run("trigger-crash-module")
+        # A replay reports nothing again.
+        module.run("cgscc(inline)")
+        module.run("dce")
+        module.undo()
+        assert module.run("sroa").diagnostics == []
+
+
 def test_the_process_ends_with_the_block_or_the_object():
     with Service() as service:
         module, pids = service.open_text(DEAD), [service.pid]

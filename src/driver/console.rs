@@ -1,10 +1,11 @@
 //! What the user reads: errors, panics and the messages of passes.
 
 use std::cell::RefCell;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tracing_subscriber::filter::Targets;
@@ -13,10 +14,30 @@ use tracing_subscriber::prelude::*;
 
 use super::output::write_output;
 use super::progress::Progress;
-use crate::{Error, ErrorKind, Manager, Message, Result};
+use super::render;
+use crate::{Diagnostic, Error, ErrorKind, Manager, Message, Result};
 
 /// Where in the source the latest panic was.
 static PANIC_PLACE: Mutex<String> = Mutex::new(String::new());
+
+/// Whether diagnostics are written as JSON. Errors are printed from places that have no flags.
+static WRITES_JSON: AtomicBool = AtomicBool::new(false);
+
+/// How diagnostics are written.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Format {
+    /// For people, with the lines of source
+    Text,
+    /// One object on each line
+    Json,
+}
+
+impl Format {
+    /// Makes it the format of the whole process.
+    pub(super) fn choose(self) {
+        WRITES_JSON.store(self == Self::Json, Ordering::Relaxed);
+    }
+}
 
 /// Runs a command, and turns its error or panic into a message and a status. It sets the
 /// process's handler of panics, as [`Driver::main`](super::Driver::main) does.
@@ -69,12 +90,31 @@ pub(super) fn show_spans() {
 
 /// Prints `error`, and gives the status that it calls for.
 pub(super) fn complain(error: &Error) -> ExitCode {
-    say(&format!("error: {}\n", error.to_string().trim_end()));
+    let mut diagnostic =
+        (error.diagnostic().cloned()).unwrap_or_else(|| Diagnostic::error(error.to_string()));
     let place = PANIC_PLACE.lock().clone();
     if error.kind() == ErrorKind::Panic && !place.is_empty() {
-        say(&format!("note: the panic was at {place}\n"));
+        diagnostic = diagnostic.with_note(format!("the panic was at {place}"));
     }
+    // Where the pass is to blame, the text names it already.
+    if WRITES_JSON.load(Ordering::Relaxed) {
+        diagnostic.pass = error.pass().unwrap_or("").into();
+        diagnostic.unit = error.unit().unwrap_or("").into();
+    }
+    show(&diagnostic);
     ExitCode::from(1 + u8::from(error.kind() == ErrorKind::Usage))
+}
+
+/// Writes a diagnostic to standard error, in the chosen format.
+pub(super) fn show(diagnostic: &Diagnostic) {
+    if WRITES_JSON.load(Ordering::Relaxed) {
+        return say(&format!("{}\n", render::as_json(diagnostic)));
+    }
+    let is_plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    say(&render::as_text(
+        diagnostic,
+        !is_plain && std::io::stderr().is_terminal(),
+    ));
 }
 
 /// Writes to standard error. A failure is ignored, since it could be reported nowhere else.
@@ -117,15 +157,7 @@ pub(super) fn attach(manager: &mut Manager, printing: Printing) -> Rc<RefCell<Co
                 kept.borrow_mut().error.get_or_insert(error);
             }
         }
-        Message::Diagnostic {
-            severity,
-            pass,
-            text,
-            ..
-        } => say(&match &*pass {
-            "" => format!("{severity}: {}\n", text.trim_end()),
-            pass => format!("{severity}: {} [{pass}]\n", text.trim_end()),
-        }),
+        Message::Diagnostic { diagnostic, .. } => show(&diagnostic),
     });
     collected
 }

@@ -7,6 +7,7 @@ use clap::{Args, Command};
 use super::built_in::BuiltIn;
 use super::commands::{self, compile};
 use super::options::Options;
+use super::remarks::Remarks;
 use super::{Driver, Handler, cli, console, signals};
 use crate::Result;
 
@@ -45,6 +46,16 @@ impl Driver {
     }
 
     fn with_family_flags(&self, command: Command) -> Command {
+        // A family keeps its flag when a later release of the driver adds one of the same name.
+        let own = self.families.iter().flat_map(|family| &family.flags);
+        let taken = Vec::from_iter(own.filter_map(clap::Arg::get_long));
+        let command = Remarks::augment_args(command).mut_args(|flag| {
+            let clashing = flag.get_long().filter(|long| taken.contains(long));
+            match clashing.map(|long| format!("driver-{long}")) {
+                Some(renamed) => flag.long(renamed),
+                None => flag,
+            }
+        });
         self.families.iter().fold(command, |command, family| {
             let heading = format!("For {}", family.name);
             let flags = family.flags.iter().cloned();

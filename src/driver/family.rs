@@ -10,6 +10,7 @@ use super::error::{quoted, usage};
 use super::input::Input;
 use super::inspector::{Assembly, Inspector, SourceLine};
 use super::options::Options;
+use super::remarks::Remarks;
 use crate::{Error, Manager, PassGraph, Result, Unit, UnitRef};
 
 type Reader = dyn Fn(Input, &Options) -> Result<Manager>;
@@ -352,6 +353,7 @@ impl Family {
 
     pub(crate) fn configured(&self, mut manager: Manager, options: &Options) -> Result<Manager> {
         manager.share(options.clone());
+        Remarks::asked(options).apply(&mut manager);
         (self.configure)(options, &mut manager)?;
         Ok(manager)
     }
@@ -411,7 +413,7 @@ fn extension(path: &Path) -> Option<String> {
 /// The user did not ask for the front end's passes, and their messages name the place already.
 fn as_bad_input(error: Error) -> Error {
     match error.kind() {
-        crate::ErrorKind::Failed => Error::new(error.message()),
+        crate::ErrorKind::Failed if error.diagnostic().is_none() => Error::new(error.message()),
         _ => error,
     }
 }

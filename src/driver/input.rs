@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Result};
+use crate::{Error, Result, SourceFile};
 
 /// The largest input, in bytes.
 pub(crate) const MAX_INPUT: u64 = 1 << 30;
@@ -54,6 +54,11 @@ impl Input {
     /// Its contents as UTF-8 text, without a byte order mark.
     pub fn text(&self) -> Result<&str> {
         as_text(&self.bytes, &self.name)
+    }
+
+    /// Its name and its [text](Self::text), from which to make the spans of diagnostics.
+    pub fn source(&self) -> Result<SourceFile> {
+        Ok(SourceFile::new(&self.name, self.text()?))
     }
 }
 

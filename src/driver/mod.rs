@@ -2,11 +2,11 @@
 
 // The files form layers, and each imports only from those before it:
 //
-// 1. the process and its files: `options`, `input`, `output`, `console`, `progress`, `signals`;
-// 2. what to run: a family's hooks in `delegate`, `inspector` and `cuts`, then `family`, `request`;
+// 1. the process and its files: `options`, `input`, `output`, `render`, `console`, `progress`, `signals`;
+// 2. what to run: `remarks`, a family's hooks in `delegate`, `inspector` and `cuts`, then `family`, `request`;
 // 3. the tools: `bisection`, `settings`, `control`, `watch`, `reproducer`, `draw`;
 // 4. `session`, which runs one pipeline with all the tools;
-// 5. the program: `Driver` below, `cli`, `commands` and `dispatch`.
+// 5. the program: `Driver` below, `cli`, `commands`, `dispatch` and `file_test`.
 
 mod bisection;
 pub(crate) mod built_in;
@@ -22,11 +22,14 @@ mod draw;
 pub(crate) mod error;
 mod extend;
 mod family;
+mod file_test;
 mod input;
 mod inspector;
 mod options;
 mod output;
 mod progress;
+mod remarks;
+pub(crate) mod render;
 mod reproducer;
 mod request;
 mod session;
@@ -46,11 +49,15 @@ pub use console::guard;
 pub use cuts::{Cuts, Reduced};
 pub use delegate::Compilation;
 pub use family::Family;
+pub use file_test::file_tests;
+#[cfg(fuzzing)]
+pub use file_test::refreshed_by_echo;
 pub use input::Input;
 pub use inspector::{Assembly, SourceLine};
 pub use options::Options;
 pub use output::write_output;
 pub use progress::Progress;
+pub use remarks::Remarks;
 pub use reproducer::Program;
 pub use request::{read_passes, read_pipeline};
 pub use session::{Session, Tools};

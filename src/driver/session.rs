@@ -131,6 +131,8 @@ impl<'a> Session<'a> {
         writers: &[Element],
         planner: &mut Manager,
     ) -> Result<Self> {
+        tools.settings.diagnostics.choose();
+        tools.settings.remarks.warn_of_unknown_passes();
         Ok(Self {
             controls: tools.controls.check(&pipeline, writers, planner)?,
             tools,
@@ -282,7 +284,9 @@ impl<'a> Session<'a> {
             }
             Ok(())
         };
-        run().and(manager.finish()).map(|()| collected.take())
+        let ran = run().and(manager.finish());
+        let shown = self.tools.watch.show_stats(manager);
+        ran.and(shown).map(|()| collected.take())
     }
 
     /// Prints the error of a run, writes a reproducer if the error is a pass's fault, and gives the

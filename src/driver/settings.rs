@@ -1,5 +1,7 @@
 //! The flags that say how the manager runs.
 
+use super::console::Format;
+use super::remarks::Remarks;
 use crate::{Manager, Pipeline, PlannedStep, Result, Role, Skipping};
 
 #[derive(Clone, clap::Args)]
@@ -19,6 +21,17 @@ pub(super) struct Settings {
     /// Run the passes in a random order that their edges allow, to flush out a missing edge
     #[arg(long, value_name = "SEED")]
     pub(super) shuffle: Option<u64>,
+    /// How to write errors, warnings and remarks
+    #[arg(
+        id = "driver-diagnostics",
+        long = "diagnostics",
+        value_name = "FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
+    pub(super) diagnostics: Format,
+    #[command(flatten)]
+    pub(super) remarks: Remarks,
 }
 
 impl Settings {
@@ -30,6 +43,7 @@ impl Settings {
             let too_many = |error| format!("cannot start {threads} threads: {error}");
             manager.set_threads(threads.into()).map_err(too_many)?;
         }
+        self.remarks.apply(manager);
         manager.set_shuffle(self.shuffle);
         manager.set_pooling(!self.no_pool);
         manager.set_checking(self.verify_preserved);

@@ -32,7 +32,7 @@ pub(super) fn respell(command: &Command, arguments: Vec<OsString>) -> Vec<OsStri
                 respelled.extend([whole].into_iter().chain(rest.next()));
                 continue;
             }
-            "time-passes" => rest.next_if(|next| next == "table" || next == "json"),
+            "time-passes" | "stats" => rest.next_if(|next| next == "table" || next == "json"),
             _ if ALL_BY_DEFAULT.contains(&name) && rest.peek().is_some_and(is_file) => {
                 Some("all".into())
             }

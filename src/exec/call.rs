@@ -90,7 +90,10 @@ impl<'a> Interpreter<'a> {
             self.store.end_scratch(scratch);
         }
         let result = result.unwrap_or_else(|panic| Err(Error::from_panic(panic)));
-        (result, effects)
+        match effects.as_ref().map_or(0, |effects| effects.errors.get()) {
+            0 => (result, effects),
+            errors => (result.and(Err(Error::reported(errors))), effects),
+        }
     }
 
     /// Runs an analysis whose needs are valid.

@@ -18,7 +18,6 @@ use rustc_hash::FxHashSet;
 
 use super::calls::NO_VERTEX;
 use super::changes::{Changes, Preserved, Touched};
-use super::listeners::Record;
 use super::state::Ancestor;
 use super::{Cursor, Interpreter, LazyCause, UnitState};
 use crate::graph::{KindId, Node, Place, Read};
@@ -26,10 +25,7 @@ use crate::heap::Heap;
 use crate::pass::{Change, result_key};
 use crate::plan::Stage;
 use crate::unit::AnyUnit;
-use crate::{
-    Analysis, Borrows, Cause, Error, ErrorKind, Event, EventKind, Message, Result, Severity, Unit,
-    Yields,
-};
+use crate::{Analysis, Borrows, Cause, Error, ErrorKind, Event, EventKind, Result, Unit, Yields};
 
 /// A running pass's way to the manager.
 pub struct Context {
@@ -62,6 +58,8 @@ pub(super) struct Effects {
     pub(super) foreign_changer: RefCell<Option<Event>>,
     /// Whether it read a fact of a sibling that its unit did not refer to when it started.
     pub(super) read_unlisted: Cell<bool>,
+    /// How many errors it has reported.
+    pub(super) errors: Cell<usize>,
     /// A producer's result.
     pub(super) result: Option<Box<Heap>>,
 }
@@ -142,26 +140,6 @@ impl Context {
         };
         // SAFETY: An enclosing driver keeps its data until all its passes have ended.
         Ok(unsafe { found.ok_or_else(missing)?.as_ref() })
-    }
-
-    /// Sends a warning to the sink.
-    pub fn warn(&self, text: impl Into<String>) {
-        self.diagnose(Severity::Warning, text.into());
-    }
-
-    /// Sends a remark to the sink.
-    pub fn remark(&self, text: impl Into<String>) {
-        self.diagnose(Severity::Remark, text.into());
-    }
-
-    /// Sends text for the user to the sink, as it is.
-    pub fn print(&self, text: impl Into<String>) {
-        self.send(Message::Printed(text.into()));
-    }
-
-    /// Sends a piece of the compiler's product to the sink.
-    pub fn emit(&self, bytes: impl Into<Vec<u8>>) {
-        self.send(Message::Emitted(bytes.into()));
     }
 
     /// Says that this transform changed `child`. Children that are never named keep their
@@ -511,23 +489,6 @@ impl Context {
     fn effects_mut(&mut self) -> &mut Effects {
         self.effects();
         self.effects.get_mut().expect("they were just made")
-    }
-
-    fn diagnose(&self, severity: Severity, text: String) {
-        let (pass, unit) = (
-            self.pass_name().cloned().unwrap_or_default(),
-            self.with(|_, state| state.name.clone()),
-        );
-        self.send(Message::Diagnostic {
-            severity,
-            pass,
-            unit,
-            text,
-        });
-    }
-
-    pub(super) fn send(&self, message: Message) {
-        self.with(|interpreter, _| interpreter.events.deliver(Record::Message(message)));
     }
 }
 

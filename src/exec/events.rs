@@ -7,12 +7,11 @@ use std::time::{Duration, Instant};
 
 use super::UnitState;
 use super::listeners::{Listeners, Record};
+use super::say::Said;
 use crate::activity::Progress;
 use crate::graph::{Graph, Node};
 use crate::unit::AnyUnit;
-use crate::{
-    Cause, Error, Event, EventKind, Instrument, Message, Result, Role, Severity, Site, UnitRef,
-};
+use crate::{Cause, Diagnostic, Error, Event, EventKind, Instrument, Result, Role, Site, UnitRef};
 
 /// A [`Cause`] that is built only if an event needs it.
 #[derive(Clone, Copy)]
@@ -38,6 +37,8 @@ pub(crate) struct Events<'a> {
     /// Only the caller's thread has the listeners. The others fill `buffer`.
     listeners: Option<&'a mut Listeners>,
     pub(super) buffer: Vec<Record>,
+    /// How many of the diagnostics that it has delivered or buffered are errors.
+    pub(crate) errors: usize,
     /// Whether an observer, an instrument or `tracing` wants a span for each run of a pass.
     pub(super) wants_spans: bool,
     /// Whether that is so, or a tracker is attached.
@@ -45,7 +46,7 @@ pub(crate) struct Events<'a> {
     /// The passes that are running, outermost first, if spans are wanted.
     spans: Vec<Span>,
     /// The messages since recording started, if it has.
-    recorded: Option<Vec<Message>>,
+    recorded: Option<Vec<Said>>,
 }
 
 /// What the sinks of all threads are made from.
@@ -133,6 +134,7 @@ impl<'a> Events<'a> {
             wants_runs: wants_spans || has(|all| all.tracker.is_some()),
             listeners,
             buffer: Vec::new(),
+            errors: 0,
             spans: Vec::new(),
             recorded: None,
         }
@@ -423,6 +425,7 @@ impl<'a> Events<'a> {
             time: Duration::ZERO,
             cpu: Duration::ZERO,
             thread: self.config.thread,
+            remark: None,
         }
     }
 
@@ -437,34 +440,43 @@ impl<'a> Events<'a> {
     /// Warns about the pass `node`, unless the same has been said of it before.
     pub(super) fn warn_once(&mut self, node: &Node, state: &UnitState, text: String) {
         let key = format!("{}: {text}", node.name());
-        let message = Message::Diagnostic {
-            severity: Severity::Warning,
+        let warning = Diagnostic {
             pass: node.name().clone(),
             unit: state.name.clone(),
-            text,
+            ..Diagnostic::warning(text)
         };
-        self.deliver(Record::Once(key, message));
+        self.deliver(Record::Once(key, warning.into()));
+    }
+
+    /// `result`, or else the error that counts those which were reported after the first `earlier`.
+    pub(crate) fn fail_if_reported(&self, earlier: usize, result: Result<()>) -> Result<()> {
+        match (result, self.errors - earlier) {
+            (result, 0) => result,
+            (Err(error), _) if error.kind() != crate::ErrorKind::Reported => Err(error),
+            (_, errors) => Err(Error::reported(errors)),
+        }
     }
 
     /// Keeps a copy of each message from now on. What it gives back is for `stop_recording`.
-    pub(super) fn start_recording(&mut self) -> Option<Vec<Message>> {
+    pub(super) fn start_recording(&mut self) -> Option<Vec<Said>> {
         self.recorded.replace(Vec::new())
     }
 
     /// Gives the messages since the matching `start_recording`.
-    pub(super) fn stop_recording(&mut self, outer: Option<Vec<Message>>) -> Vec<Message> {
+    pub(super) fn stop_recording(&mut self, outer: Option<Vec<Said>>) -> Vec<Said> {
         let messages = std::mem::replace(&mut self.recorded, outer).unwrap_or_default();
         (self.recorded.iter_mut()).for_each(|outer| outer.extend_from_slice(&messages));
         messages
     }
 
-    pub(super) fn replay(&mut self, messages: &[Message]) {
-        (messages.iter()).for_each(|message| self.deliver(Record::Message(message.clone())));
+    pub(super) fn replay(&mut self, messages: &[Said], state: &UnitState) {
+        (messages.iter()).for_each(|said| self.say(said.clone(), state));
     }
 
     pub(super) fn deliver(&mut self, record: Record) {
-        if let (Some(recorded), Record::Message(message)) = (&mut self.recorded, &record) {
-            recorded.push(message.clone());
+        if let Record::Said(said) = &record {
+            (self.recorded.iter_mut()).for_each(|recorded| recorded.push(said.clone()));
+            self.errors += usize::from(said.is_error());
         }
         match &mut self.listeners {
             Some(listeners) => listeners.deliver(record),

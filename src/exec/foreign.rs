@@ -1,7 +1,7 @@
 //! Lets a pass that wraps another manager report that manager's passes and results as its own.
 
 use super::{Context, Interpreter};
-use crate::{Cause, Event, EventKind, Message, Result, Role, Severity, Unit};
+use crate::{Cause, Diagnostic, Event, EventKind, Result, Role, Severity, Unit};
 
 /// A pass of another manager, such as an analysis or a loop pass of LLVM's.
 #[derive(Clone, Copy, Debug)]
@@ -104,12 +104,10 @@ impl Context {
 
     /// Sends a warning or a remark that the foreign `pass` made about `unit` to the sink.
     pub fn foreign_diagnostic(&self, severity: Severity, pass: &str, unit: &str, text: String) {
-        let (pass, unit) = (pass.into(), unit.into());
-        self.send(Message::Diagnostic {
-            severity,
-            pass,
-            unit,
-            text,
+        self.report(Diagnostic {
+            pass: pass.into(),
+            unit: unit.into(),
+            ..Diagnostic::new(severity, text)
         });
     }
 

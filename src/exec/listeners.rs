@@ -1,10 +1,14 @@
 //! What a caller has attached to a manager, and the delivery of events and messages to it.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io::Write;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::{Event, Instrument, Message, Site};
+use super::say::Said;
+use crate::{Diagnostic, Event, Instrument, Message, Site};
 
 #[derive(Default)]
 #[expect(clippy::type_complexity, reason = "each is its setter's closure")]
@@ -14,6 +18,8 @@ pub(crate) struct Listeners {
     pub(crate) tracker: Option<Box<dyn Fn(Option<(&str, &str)>)>>,
     pub(crate) instruments: Vec<Box<dyn Instrument>>,
     pub(crate) gate: Option<Box<dyn FnMut(&Site<'_>) -> Option<String>>>,
+    /// The totals of what passes have counted, by pass and name.
+    pub(crate) counters: BTreeMap<(Arc<str>, Cow<'static, str>), u64>,
     /// The keys of the [`Record::Once`] messages that have been delivered.
     delivered: FxHashSet<String>,
 }
@@ -21,9 +27,9 @@ pub(crate) struct Listeners {
 /// Something to deliver. Threads other than the caller's buffer these.
 pub(super) enum Record {
     Event(Event),
-    Message(Message),
-    /// A message that is dropped if one with the same key has been delivered.
-    Once(String, Message),
+    Said(Said),
+    /// A warning that is dropped if one with the same key has been delivered.
+    Once(String, Box<Diagnostic>),
 }
 
 impl Listeners {
@@ -31,11 +37,16 @@ impl Listeners {
         let message = match record {
             Record::Event(event) => return self.observers.iter_mut().for_each(|see| see(&event)),
             Record::Once(key, _) if self.delivered.contains(&key) => return,
-            Record::Once(key, message) => {
+            Record::Once(key, warning) => {
                 self.delivered.insert(key);
-                message
+                Message::of(warning)
             }
-            Record::Message(message) => message,
+            Record::Said(Said::Count(pass, name, amount)) => {
+                let total = self.counters.entry((pass, name)).or_default();
+                return *total = total.saturating_add(amount);
+            }
+            Record::Said(Said::Diagnostic(diagnostic)) => Message::of(diagnostic),
+            Record::Said(Said::Output(message)) => message,
         };
         match &mut self.sink {
             Some(sink) => sink(message),
@@ -50,9 +61,9 @@ fn write_to_console(message: Message) {
         Message::Diagnostic {
             severity,
             pass,
-            text,
+            diagnostic,
             ..
-        } => writeln!(std::io::stderr(), "{severity}: {pass}: {text}"),
+        } => writeln!(std::io::stderr(), "{severity}: {pass}: {diagnostic}"),
         Message::Printed(text) => std::io::stdout().write_all(text.as_bytes()),
         Message::Emitted(bytes) => std::io::stdout().write_all(&bytes),
     };

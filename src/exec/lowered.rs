@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::changes::Preserved;
+use super::say::Said;
 use super::{Context, Cursor, Interpreter, LazyCause, UnitMut, UnitState};
 use crate::graph::{Node, NodeId};
 use crate::pass::Change;
 use crate::plan::{PassStep, Segment, Walk};
 use crate::unit::AnyUnit;
-use crate::{Cause, Error, Event, EventKind, Message, Result};
+use crate::{Cause, Error, Event, EventKind, Result};
 
 /// A unit that the manager owns, beside the one that it was made from.
 pub(crate) struct Lowered {
@@ -28,7 +29,7 @@ pub(super) struct Memo {
     key: (Arc<str>, Arc<[NodeId]>),
     /// The revision of the source, and that of the interfaces around it.
     revisions: (u64, u64),
-    messages: Vec<Message>,
+    messages: Vec<Said>,
 }
 
 impl Memo {
@@ -151,7 +152,7 @@ impl<'a> Interpreter<'a> {
             self.counts.skips += 1;
             let cause = LazyCause::Is(&Cause::UpToDate);
             (self.events).announce(EventKind::Skip, lowering, at.state, cause, 0);
-            self.events.replay(&memo.messages);
+            self.events.replay(&memo.messages, at.state);
             return self.skip(&segment.body, at);
         }
         let outer = self.events.start_recording();
@@ -184,7 +185,7 @@ impl<'a> Interpreter<'a> {
             state: &mut lowered.state,
             above: Some(&source),
         };
-        let outer_interface = self.changes.interface;
+        let (outer_interface, errors) = (self.changes.interface, self.events.errors);
         let (result, changes) = self.tracking(|this| {
             this.verify_suspects(|node| walk.reaches.contains(node.id.index()), &mut inner)?;
             this.run_body(&walk.body, &mut inner)
@@ -196,6 +197,6 @@ impl<'a> Interpreter<'a> {
                 .lowered_changed(at.state, change.changer.name());
         }
         self.events.move_to(at.state);
-        result
+        self.events.fail_if_reported(errors, result)
     }
 }

@@ -4,7 +4,7 @@
 //!
 //! | part | files | job |
 //! |---|---|---|
-//! | [`Events`] | `listeners`, `events` | Tells listeners what happens. |
+//! | [`Events`] | `listeners`, `events`, `say` | Tells listeners what happens. |
 //! | [`Store`] | `store`, `retain` | Keeps and frees results. |
 //! | change tracking | `changes`, `detect`, `invalidate`, `sync`, `outdate` | Finds what changed, and what that invalidates. |
 //! | [`Interpreter`] | `interpret`, `forms`, `call`, `demand`, `lowered`, `edit` | Decides which passes run, and calls them. |
@@ -37,6 +37,7 @@ mod recursion;
 mod relatives;
 mod retain;
 mod running;
+mod say;
 mod settle;
 mod siblings;
 mod state;
@@ -54,6 +55,7 @@ pub(crate) use events::{Events, LazyCause};
 pub use foreign::Foreign;
 pub(crate) use listeners::Listeners;
 pub use running::with_running_pass;
+pub(crate) use say::RemarkFilter;
 pub(crate) use siblings::Siblings;
 pub(crate) use state::{Cursor, UnitMut, UnitState};
 pub(crate) use store::Store;

@@ -7,7 +7,7 @@ use crate::graph::{ChildKind, Route};
 use crate::pipeline::Order;
 use crate::plan::{Stage, Walk, each_pass};
 use crate::unit::{Access, UnitList};
-use crate::{Notice, Result};
+use crate::{ErrorKind, Notice, Result};
 
 /// A unit's children of one kind, with the state of that unit.
 pub(super) struct Family<'f, 'u> {
@@ -58,7 +58,9 @@ impl<'a> Interpreter<'a> {
             each_pass(body, &mut |pass| self.note_reader(pass.node));
         }
         let outer_interface = self.changes.interface;
-        let (mut result, changes) = self.tracking(|this| work(this, at));
+        let errors = self.events.errors;
+        let (result, changes) = self.tracking(|this| work(this, at));
+        let mut result = self.events.fail_if_reported(errors, result);
         self.changes.interface = outer_interface;
         self.events.move_to(at.state);
         at.state.interface_revision += u64::from(changes.interface);
@@ -216,6 +218,15 @@ impl<'a> Interpreter<'a> {
     }
 
     pub(super) fn visit(&mut self, walk: &'a Walk<'a>, at: &mut Cursor<'_>) -> Result<()> {
+        match self.visit_unless_wrong(walk, at) {
+            // The siblings may have errors too. The walk fails once it has been through them.
+            Err(error) if error.kind() == ErrorKind::Reported => self.skip(&walk.body, at),
+            result => result,
+        }
+    }
+
+    #[inline(always)]
+    fn visit_unless_wrong(&mut self, walk: &'a Walk<'a>, at: &mut Cursor<'_>) -> Result<()> {
         if self.env.graph[walk.kind].is_recursive() {
             self.visit_nested(walk, at)?;
         }

@@ -220,6 +220,17 @@ impl Manager {
         self.engine.store.usage.with(self.engine.counts)
     }
 
+    /// What the passes have [counted](crate::Context::count) so far, sorted by pass and name.
+    pub fn counters(&self) -> Vec<crate::Counter> {
+        let totals = self.engine.listeners.counters.iter();
+        let counters = totals.map(|((pass, name), &value)| crate::Counter {
+            pass: pass.clone(),
+            name: name.to_string(),
+            value,
+        });
+        counters.collect()
+    }
+
     /// The properties that the IR has now.
     pub fn properties(&self) -> impl Iterator<Item = &str> {
         self.graph.properties.names(self.properties)
@@ -299,7 +310,8 @@ impl Manager {
             interpreter
                 .invalidator()
                 .trim(&mut self.state, &self.held, budget, false);
-            result
+            // A pass may have ignored the error of a query or of a nested pipeline.
+            interpreter.events.fail_if_reported(0, result)
         });
         let after = self.engine.counts;
         self.properties = if result.is_ok() {

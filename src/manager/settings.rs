@@ -148,6 +148,15 @@ impl Manager {
         self
     }
 
+    /// Turns on the [optimization remarks](crate::Context::applied) of each pass whose name is
+    /// `wanted`. They go to the sink, and to observers as events.
+    pub fn set_remarks(
+        &mut self,
+        wanted: impl Fn(&str) -> bool + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.share(crate::exec::RemarkFilter(Box::new(wanted)))
+    }
+
     /// Adds an instrument, which sees the IR around each pass.
     pub fn instrument(&mut self, instrument: impl Instrument + 'static) -> &mut Self {
         self.engine.listeners.instruments.push(Box::new(instrument));

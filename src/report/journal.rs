@@ -60,6 +60,7 @@ impl Journal {
             EventKind::Free => 3,
             EventKind::Finish => 4 + u64::from(event.changed),
             EventKind::Fail => 6,
+            EventKind::Remark => return self.events -= 1,
         };
         let bytes = event.bytes as u64;
         if matches!(event.kind, EventKind::Finish | EventKind::Fail) {

@@ -39,6 +39,7 @@ fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
         last_number: 0,
         current: 0,
         has_grown: false,
+        diagnostics: Vec::new(),
         texts: Texts::default(),
         totals: Totals::default(),
     };

@@ -63,6 +63,8 @@ pub(super) struct Saved {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Reply {
     pub(super) result: Outcome<Done>,
+    /// What the task's passes reported, as the protocol gives it.
+    pub(super) diagnostics: Vec<serde_json::Value>,
     /// The size of the manager's results, or `None` if the manager is gone.
     pub(super) result_bytes: Option<usize>,
     /// Other handles that the worker has turned away from, each with all the memory that it holds.

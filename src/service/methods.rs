@@ -6,11 +6,11 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use super::handle::{Handle, Origin, Resident, RunText};
-use super::limits::{MAX_HANDLES, MAX_MESSAGE, MAX_RUNS, PROTOCOL};
+use super::limits::{MAX_DIAGNOSTICS, MAX_HANDLES, MAX_MESSAGE, MAX_RUNS, PROTOCOL};
 use super::messages::{Done, Source, Task};
 use super::params::{self, Limit, read};
 use super::replay::{RUNS_PER_MANAGER, retrying};
-use super::rpc::{Kind, MAX_BATCH, Outcome};
+use super::rpc::{Fault, Kind, MAX_BATCH, Outcome};
 use super::supervisor::Service;
 use crate::driver::{Family, Input, write_output};
 use crate::workers::Output;
@@ -45,7 +45,22 @@ impl<'d> Service<'d> {
         if std::mem::take(&mut self.has_grown) {
             self.trim();
         }
-        result
+        match result {
+            Ok(result) => Ok(self.with_diagnostics(result)),
+            Err(fault) => Err(Fault {
+                diagnostics: std::mem::take(&mut self.diagnostics),
+                ..fault
+            }),
+        }
+    }
+
+    /// Moves the request's diagnostics, if there are any, into a result that is a JSON object.
+    fn with_diagnostics(&mut self, result: String) -> String {
+        let diagnostics = std::mem::take(&mut self.diagnostics);
+        match result.strip_suffix('}').filter(|_| !diagnostics.is_empty()) {
+            Some(fields) => format!(r#"{fields},"diagnostics":{}}}"#, Value::from(diagnostics)),
+            None => result,
+        }
     }
 
     fn find(&mut self, id: u64) -> Outcome<&mut Handle> {
@@ -121,6 +136,7 @@ fn describe(service: &mut Service<'_>, params: Value) -> Outcome<String> {
         "limits": {
             "message_bytes": MAX_MESSAGE,
             "batch": MAX_BATCH,
+            "diagnostics": MAX_DIAGNOSTICS,
             "handles": MAX_HANDLES,
             "runs": MAX_RUNS,
             "runs_between_checkpoints": RUNS_PER_MANAGER,
@@ -219,6 +235,8 @@ fn query(service: &mut Service<'_>, params: Value) -> Outcome<String> {
         }
         (_, answer) => text(&answer),
     };
+    // They are part of the answer, so the same query gives them again.
+    let answer = service.with_diagnostics(answer);
     service.entry(id).answers.insert(key, &answer);
     Ok(answer)
 }

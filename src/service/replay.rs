@@ -101,6 +101,9 @@ impl Service<'_> {
                 });
             }
         };
+        if output != Output::Hidden {
+            self.diagnostics.extend(reply.diagnostics);
+        }
         self.totals.hits += reply.reuses;
         self.totals.evictions += reply.evictions;
         for (id, bytes) in reply.measured {

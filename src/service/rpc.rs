@@ -22,6 +22,7 @@ pub(super) struct Fault {
     pub(super) message: String,
     /// The pass that was running, and its unit.
     pub(super) place: Option<(String, String)>,
+    pub(super) diagnostics: Vec<Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +47,7 @@ impl Kind {
             kind: self,
             message: message.to_string(),
             place: None,
+            diagnostics: Vec::new(),
         }
     }
 }
@@ -173,6 +175,9 @@ fn reply(id: &str, result: Outcome<String>) -> String {
     if let Some((pass, unit)) = fault.place {
         data["pass"] = pass.into();
         data["unit"] = Some(unit).filter(|unit| !unit.is_empty()).into();
+    }
+    if !fault.diagnostics.is_empty() {
+        data["diagnostics"] = fault.diagnostics.into();
     }
     let error = json!({"code": fault.kind as i32, "message": fault.message, "data": data});
     format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#)

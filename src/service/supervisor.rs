@@ -21,6 +21,8 @@ pub(super) struct Service<'d> {
     pub(super) current: u64,
     /// Whether this request may have added to what is cached.
     pub(super) has_grown: bool,
+    /// What passes have reported during this request, replays aside.
+    pub(super) diagnostics: Vec<serde_json::Value>,
     pub(super) texts: Texts,
     pub(super) totals: Totals,
 }

@@ -4,6 +4,7 @@ mod support;
 
 #[cfg(feature = "llvm")]
 mod cc;
+mod files;
 mod gcc;
 mod leap;
 #[cfg(feature = "llvm")]

@@ -6,6 +6,7 @@ mod borrowing;
 mod calls;
 mod claims;
 mod composition;
+mod diagnostics;
 mod edges;
 mod edits;
 mod heaps;

@@ -118,8 +118,18 @@ fn claiming(name: &'static str) -> Rig {
     let mut rig = Rig::new(module(), [analysis::<Module>("summary", ""), claims]);
     let log = rig.log.clone();
     rig.manager.set_retention(Retention::Keep(usize::MAX));
-    rig.manager
-        .set_sink(move |message| log.push(format!("{message:?}")));
+    rig.manager.set_sink(move |message| match message {
+        Message::Diagnostic {
+            severity,
+            pass,
+            unit,
+            text,
+            ..
+        } => {
+            log.push(format!("{severity} of {pass} on {unit}: {text}"));
+        }
+        other => panic!("{other:?}"),
+    });
     rig.run("summary");
     rig
 }
@@ -137,7 +147,7 @@ fn a_claim_made_while_running_holds_for_the_parent() {
 fn a_claim_for_an_unknown_name_warns_once_and_fails_a_check() {
     expect![[r#"
         run claims on f (requested)
-        Diagnostic { severity: Warning, pass: "claims", unit: "f", text: "it claims \"preserves sumary\", but no pass or set has that name; did you mean `summary`?" }
+        warning of claims on f: it claims "preserves sumary", but no pass or set has that name; did you mean `summary`?
         run claims on g (requested)
         invalidate summary on m (child changed by claims)
         free summary on m (child changed by claims)

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Command};
-use passdag::driver::Tools;
+use passdag::driver::{Options, Remarks, Tools};
 
 /// The flags that `cc` has besides the driver's [`Tools`].
 #[derive(Args)]
@@ -29,9 +29,6 @@ pub struct Flags {
     /// Optimize the functions that are marked optnone too
     #[arg(long)]
     pub ignore_optnone: bool,
-    /// Say, by source line, what `vectorize` vectorized, or why not
-    #[arg(long)]
-    pub remarks: bool,
 }
 
 /// Adds the flags of `cc` to `command`.
@@ -44,4 +41,14 @@ pub fn flags(command: Command) -> Command {
         .conflicts_with("passes")
         .help("A folder from `search --project`, which has an order for each source file");
     Tools::augment_args(Flags::augment_args(command).arg(orders))
+}
+
+/// A regular expression for the passes of LLVM whose remarks `--remarks` asks for, if any.
+pub fn remarks_pattern(options: &Options) -> Option<String> {
+    match Remarks::asked(options) {
+        // All names but those that start as `passdag` does: our passes also tell the manager.
+        Remarks::All => Some("^([^p]|p[^a]|pa[^s])".into()),
+        Remarks::Of(names) => Some(format!("^({})$", names.join("|"))),
+        _ => None,
+    }
 }

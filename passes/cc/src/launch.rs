@@ -206,7 +206,11 @@ impl<'a> Launch<'a> {
         for option in &flags.llvm_option {
             words.extend(["-mllvm".into(), with_dash(option)]);
         }
-        if flags.remarks {
+        if let Some(pattern) = crate::flags::remarks_pattern(self.options) {
+            words
+                .extend(["-Rpass", "-Rpass-missed"].map(|flag| format!("{flag}={pattern}").into()));
+        }
+        if passdag::driver::Remarks::asked(self.options) != passdag::driver::Remarks::Off {
             // Asked for any remarks, clang keeps source lines without adding debug information.
             words.push("-Rpass-analysis=passdag-source-lines".into());
         }

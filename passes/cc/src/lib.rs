@@ -21,7 +21,7 @@ use passdag::Result;
 use passdag::driver::{Options, read_passes};
 
 pub use compiler::Compiler;
-pub use flags::{Flags, flags};
+pub use flags::{Flags, flags, remarks_pattern};
 pub use handover::{Handover, Purpose};
 pub use launch::Launch;
 pub use library::Library;

@@ -174,13 +174,15 @@ impl IrFlags {
             let matches = command.try_get_matches_from(own).map_err(refusal)?;
             clap::FromArgMatches::update_from_arg_matches(&mut flags, &matches).map_err(refusal)?;
         }
-        for (name, pattern) in [
-            ("pass-remarks", &flags.pass_remarks),
-            ("pass-remarks-missed", &flags.pass_remarks_missed),
-            ("pass-remarks-analysis", &flags.pass_remarks_analysis),
+        let asked = passdag_cc::remarks_pattern(options);
+        for (name, own, asked) in [
+            ("pass-remarks", &flags.pass_remarks, &asked),
+            ("pass-remarks-missed", &flags.pass_remarks_missed, &asked),
+            ("pass-remarks-analysis", &flags.pass_remarks_analysis, &None),
         ] {
-            if let Some(pattern) = pattern {
-                for_llvm.push(format!("-{name}={pattern}"));
+            let patterns = Vec::from_iter(own.iter().chain(asked).map(String::as_str));
+            if !patterns.is_empty() {
+                for_llvm.push(format!("-{name}={}", patterns.join("|")));
             }
         }
         Ok((flags, for_llvm))

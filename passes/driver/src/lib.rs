@@ -25,6 +25,9 @@ mod reduce;
 mod remarks;
 
 use passdag::driver::Driver;
+// Nothing here names the vectorizer, and its passes register themselves only if it is linked.
+#[cfg(feature = "llvm")]
+use passdag_vectorize as _;
 
 const LLVM_KINDS: &[&str] = &["ll", "bc", "c", "i", "cpp", "cc", "cxx", "c++", "ii"];
 

@@ -75,7 +75,6 @@ pub(crate) fn family() -> Family {
         .assembly(crate::inspect::assembly)
         .checkpoints(save, restore)
         .history(passdag_llvm::group_for_opt)
-        .flag(crate::remarks::flag())
         .on_start(start)
         .on_manager(share_settings);
     let flags = Flags::augment_args(clap::Command::new("llvm"));
@@ -164,7 +163,7 @@ fn restore(bytes: &[u8], name: &str, options: &Options) -> Result<Module> {
 }
 
 fn share_settings(options: &Options, manager: &mut Manager) -> Result<()> {
-    let settings = crate::remarks::apply(options, manager, settings(options)?);
+    let settings = crate::remarks::apply(options, settings(options)?);
     let (flags, _) = IrFlags::read(options, &options.parse::<Flags>()?.llvm_option)?;
     manager.share(settings).share(flags.output(options)?);
     Ok(())

@@ -9,7 +9,12 @@ pub(crate) fn in_phase(phase: &str, message: impl Display) -> Error {
 }
 
 pub(crate) fn in_statement(phase: &str, id: &str, message: impl Display) -> Error {
-    Error::new(format!("phase {phase:?}, statement {id:?}: {message}"))
+    Error::new(about(phase, id, message))
+}
+
+/// A message about one statement, after its place.
+pub(crate) fn about(phase: &str, id: &str, message: impl Display) -> String {
+    format!("phase {phase:?}, statement {id:?}: {message}")
 }
 
 /// Suggests the candidate that `name` most likely misspells, as the tail of a message.

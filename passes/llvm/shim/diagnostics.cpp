@@ -25,6 +25,8 @@ void collectDiagnostic(const DiagnosticInfo *Info, void *Context) {
   Diagnostic Collected{Info->getSeverity() == DS_Warning, Pass.str(), "", Message};
   if (auto *Remark = dyn_cast<DiagnosticInfoOptimizationBase>(Info)) {
     Collected.FunctionName = Remark->getFunction().getName();
+    if (!Collected.IsWarning)
+      Collected.Optimization = Remark->isPassed() ? 1 : Remark->isMissed() ? 2 : 3;
     // The passes of code generation do not report their start, but sign their remarks.
     if (Collected.Pass.empty())
       Collected.Pass = Remark->getPassName();
@@ -42,9 +44,9 @@ void forgiveSymbolTableErrors(Session &S) {
 }
 
 extern "C" void passdag_take_diagnostics(Session *S, void *Context,
-                                         void (*Take)(void *, bool, Text, Text, Text)) {
+                                         void (*Take)(void *, bool, uint8_t, Text, Text, Text)) {
   for (const Diagnostic &Each : std::exchange(S->Diagnostics, {}))
-    Take(Context, Each.IsWarning, Text::of(Each.Pass), Text::of(Each.FunctionName),
+    Take(Context, Each.IsWarning, Each.Optimization, Text::of(Each.Pass), Text::of(Each.FunctionName),
          Text::of(Each.Message));
 }
 

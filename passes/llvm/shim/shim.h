@@ -97,6 +97,8 @@ struct RemarksFile {
 struct Diagnostic {
   bool IsWarning;
   std::string Pass, FunctionName, Message;
+  // 0 unless it is an optimization remark: 1 applied, 2 missed, 3 analysis.
+  uint8_t Optimization = 0;
 };
 
 // What a session owns unless it is borrowed from a host. The order is that of construction.

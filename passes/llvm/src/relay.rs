@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use passdag::{Cause, Context, Error, ErrorKind, Foreign, Result, Role, Severity};
+use passdag::{
+    Cause, Context, Diagnostic, Error, ErrorKind, Foreign, Result, Role, Severity, Span,
+};
 
 use crate::catalog;
 use crate::ir::{EventKind, Function, IrUnit, Observer};
@@ -169,6 +171,23 @@ pub fn forward_warnings(unit: IrUnit<'_>, cx: &Context) {
             name if name.is_empty() => on_unit!(unit => unit.name().to_string()),
             name => name,
         };
-        cx.foreign_diagnostic(severity, pass, &unit, each.text);
+        let (span, text) = match each.optimization.and(split_place(&each.text)) {
+            Some((span, text)) => (span, text),
+            None => (None, &*each.text),
+        };
+        let mut diagnostic = Diagnostic::new(severity, text).at(span);
+        (diagnostic.pass, diagnostic.unit) = (pass.into(), unit.into());
+        diagnostic.optimization = each.optimization;
+        cx.report(diagnostic);
     }
+}
+
+/// Splits a remark as LLVM prints it, `FILE:LINE:COLUMN: TEXT`. Line 0 means that it has no place.
+fn split_place(remark: &str) -> Option<(Option<Span>, &str)> {
+    remark.match_indices(": ").find_map(|(at, _)| {
+        let mut parts = remark[..at].rsplitn(3, ':');
+        let (column, line) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+        let span = Span::at(parts.next()?, line, column);
+        Some(((line > 0).then_some(span), &remark[at + 2..]))
+    })
 }

@@ -1,6 +1,6 @@
 //! Says, by source line, what was vectorized or why not.
 
-use passdag::Context;
+use passdag::{Context, Diagnostic, Span};
 use passdag_llvm::Function;
 
 use crate::ir::{Body, Builder, Opcode, Value};
@@ -11,7 +11,8 @@ const KINDS: [&str; 2] = ["passdag.remark", "passdag.copies"];
 /// The remark on a test for overlap.
 pub const TESTED: &str = "added a test that the arrays are apart, which `restrict` would save";
 
-/// [Share](passdag::Manager::share) this to have the vectorizer's remarks sent to the sink.
+/// [Share](passdag::Manager::share) this to have the vectorizer's remarks sent to the sink as
+/// plain text. [`set_remarks`](passdag::Manager::set_remarks) sends them with their spans instead.
 /// LLVM's own listeners get them in any case, under the name `passdag-vectorize`.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
@@ -19,15 +20,14 @@ pub struct Remarks;
 
 pub fn remark(cx: &Context, function: &Function, at: Value, done: bool, message: &str) {
     at.remark(c"passdag-vectorize", done, message);
-    if cx.shared::<Remarks>().is_ok() {
-        let place = at
-            .source_line()
-            .map(|(file, line)| format!("{file}:{line}: "));
-        cx.remark(format!(
-            "{}in `{}`: {message}",
-            place.unwrap_or_default(),
-            function.name()
-        ));
+    let remark = || {
+        let span = (at.source_line()).map(|(file, line)| Span::at(file, line as usize, 0));
+        Diagnostic::remark(format!("in `{}`: {message}", function.name())).at(span)
+    };
+    match done {
+        _ if cx.shared::<Remarks>().is_ok() => cx.remark(remark().to_string()),
+        true => cx.applied(remark),
+        false => cx.missed(remark),
     }
 }
 

@@ -44,6 +44,7 @@ pub(super) fn compile(
     given: Option<Input>,
 ) -> Result<ExitCode> {
     let mut flags: Flags = options.parse()?;
+    flags.tools.settings.diagnostics.choose();
     if let Some(product) = &flags.output {
         flags.tools.join_bisection(product, false)?;
     }

@@ -109,7 +109,7 @@ fn show_diff([old_title, new_title]: [&str; 2], old: &str, site: &Site<'_>) {
 
 /// The hunks of a unified diff. `imara_diff`'s own printer misnumbers a first hunk that starts on
 /// the fifth to seventh line.
-fn unified_diff(old: &str, new: &str) -> String {
+pub(in crate::driver) fn unified_diff(old: &str, new: &str) -> String {
     let input = InternedInput::new(old, new);
     let mut diff = Diff::compute(Algorithm::Myers, &input);
     diff.postprocess_lines(&input);

@@ -1,6 +1,6 @@
 //! What can be asked of any pass by its name: to skip it, to dump the IR round it, to verify.
 
-mod dump;
+pub(super) mod dump;
 mod names;
 
 use std::cell::{Cell, RefCell};

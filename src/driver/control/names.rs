@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::driver::console::say;
+use crate::driver::console::show;
 use crate::driver::error::usage;
 use crate::driver::inspector::Inspector;
 use crate::{Element, Error, Manager, PassInfo, Pipeline, Result, Role, Site, suggestion};
@@ -62,7 +62,10 @@ impl Selection {
                 true => "is no unit that the chosen passes came to",
                 false => "was no step of this run",
             };
-            say(&format!("warning: {}: `{name}` {what}\n", self.flag));
+            show(&crate::Diagnostic::warning(format!(
+                "{}: `{name}` {what}",
+                self.flag
+            )));
         }
     }
 

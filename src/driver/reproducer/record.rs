@@ -218,9 +218,9 @@ impl Recorder<'_> {
         let status = console::complain(error);
         say(&self.family.inspector.note_on(error.unit()));
         let is_fault = match error.kind() {
-            ErrorKind::Usage => false,
+            ErrorKind::Usage | ErrorKind::Reported => false,
             ErrorKind::Panic | ErrorKind::Unsettled | ErrorKind::FalseClaim => true,
-            _ => error.pass().is_some(),
+            _ => error.pass().is_some() && error.diagnostic().is_none(),
         };
         if let Some(draft) = self.draft.as_ref().filter(|_| is_fault) {
             match draft.write(fault_of(error)) {

@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use super::stream::Stream;
 use super::watcher::Watcher;
-use crate::{Error, Event, EventKind, Manager, Result};
+use crate::driver::render::span_as_json;
+use crate::{Error, Event, EventKind, Manager, Optimization, Result};
 
 /// The version of the format, which the first line carries.
 const VERSION: u32 = 1;
@@ -43,6 +44,15 @@ fn write_fields(out: &mut Stream, event: &Event) {
         }
         EventKind::Finish => _ = out.raw(r#","changed":"#).value(&event.changed),
         EventKind::Free => _ = out.raw(r#","bytes":"#).value(&event.bytes),
+        EventKind::Remark => {
+            if let Some(remark) = &event.remark {
+                let sort = remark.optimization.map(Optimization::as_str);
+                out.raw(r#","optimization":"#).value(&sort);
+                out.raw(r#","text":"#).value(&remark.text);
+                out.raw(r#","span":"#)
+                    .value(&remark.span.as_ref().map(span_as_json));
+            }
+        }
         EventKind::Fail | EventKind::Invalidate => {}
     }
 }

@@ -1,9 +1,11 @@
 //! The tools that watch a run, and write what they saw even if it fails.
 
+mod destination;
 mod events;
 mod growth;
 #[cfg(feature = "report")]
 pub(super) mod report;
+mod stats;
 mod stream;
 mod timings;
 mod trace;
@@ -11,6 +13,7 @@ pub(super) mod watcher;
 
 use std::path::PathBuf;
 
+use self::destination::Destination;
 use self::watcher::Watcher;
 use super::inspector::Inspector;
 use crate::{Error, Manager, Pipeline, Result, UnitRef};
@@ -24,8 +27,12 @@ pub(super) struct Flags {
     events: Option<PathBuf>,
     /// Show each pass's CPU time, runs, changes, skips, heap bytes and growth, or write them to a file
     #[arg(long, value_name = "table|json|FILE", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "table", value_parser = timings::Destination::parse)]
-    time_passes: Option<timings::Destination>,
+    #[arg(default_missing_value = "table", value_parser = Destination::parse)]
+    time_passes: Option<Destination>,
+    /// Show what the passes have counted, or write it to a file
+    #[arg(id = "driver-stats", long = "stats", value_name = "table|json|FILE", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "table", value_parser = Destination::parse)]
+    stats: Option<Destination>,
     /// Write a trace that Perfetto opens
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -41,9 +48,8 @@ impl Flags {
     pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
         let files = [
             self.events.as_ref(),
-            self.time_passes
-                .as_ref()
-                .and_then(timings::Destination::file),
+            self.time_passes.as_ref().and_then(Destination::file),
+            self.stats.as_ref().and_then(Destination::file),
             self.trace.as_ref(),
             #[cfg(feature = "report")]
             self.report.file(),
@@ -53,21 +59,24 @@ impl Flags {
 
     /// Whether a table of timings goes to standard error.
     pub(super) fn shows_table(&self) -> bool {
-        matches!(self.time_passes, Some(timings::Destination::Table))
+        matches!(self.time_passes, Some(Destination::Table))
     }
 
     pub(super) fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let files = [
             self.events.as_mut(),
-            match &mut self.time_passes {
-                Some(timings::Destination::File(path)) => Some(path),
-                _ => None,
-            },
+            self.time_passes.as_mut().and_then(Destination::file_mut),
+            self.stats.as_mut().and_then(Destination::file_mut),
             self.trace.as_mut(),
             #[cfg(feature = "report")]
             self.report.file_mut(),
         ];
         files.into_iter().flatten()
+    }
+
+    /// Shows the totals of a manager whose run is over, if they were asked for.
+    pub(super) fn show_stats(&self, manager: &Manager) -> Result<()> {
+        (self.stats.iter()).try_for_each(|destination| stats::show(manager, destination))
     }
 
     pub(super) fn attach(&self, manager: &mut Manager, inspector: Inspector) -> Result<Watchers> {
@@ -76,7 +85,7 @@ impl Flags {
             watchers.push(Box::new(events::attach(manager, path)?));
         }
         match &self.time_passes {
-            None | Some(timings::Destination::No) => {}
+            None | Some(Destination::No) => {}
             Some(destination) => {
                 watchers.push(Box::new(timings::attach(manager, destination, inspector)))
             }

@@ -1,7 +1,6 @@
 //! `--time-passes`: what each pass cost and did, summed over its runs.
 
 use std::cell::RefCell;
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,42 +8,13 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
+use super::destination::Destination;
 use super::growth::Growth;
 use super::watcher::Watcher;
-use crate::driver::console::say;
 use crate::driver::inspector::Inspector;
-use crate::driver::output::write_output;
 use crate::{Error, Event, EventKind, Manager, Result, Role};
 
 const VERSION: u32 = 1;
-
-/// How and where the timings are shown.
-#[derive(Clone)]
-pub(super) enum Destination {
-    No,
-    Table,
-    Json,
-    File(PathBuf),
-}
-
-impl Destination {
-    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
-        Ok(match text.trim().to_lowercase().as_str() {
-            "0" | "false" | "no" | "off" => Self::No,
-            "1" | "true" | "yes" | "on" | "table" => Self::Table,
-            "json" => Self::Json,
-            word if word.contains(['.', '/']) => Self::File(text.into()),
-            _ => return Err("give `table`, `json`, or a file such as times.json or times.txt"),
-        })
-    }
-
-    pub(super) fn file(&self) -> Option<&PathBuf> {
-        match self {
-            Self::File(path) => Some(path),
-            _ => None,
-        }
-    }
-}
 
 #[derive(Default)]
 struct Row {
@@ -115,22 +85,10 @@ impl Watcher for Timings {
             .map(|(pass, (role, row))| (&**pass, *role, row))
             .collect();
         rows.sort_by(|a, b| b.2.cpu.cmp(&a.2.cpu).then(a.0.cmp(b.0)));
-        let is_json = |path: &Path| {
-            path.extension()
-                .is_some_and(|end| end.eq_ignore_ascii_case("json"))
-        };
-        match &self.destination {
-            Destination::No => {}
-            Destination::Table => say(&as_table(&rows, &growth, &self.inspector)),
-            Destination::Json => say(&as_json(&rows, &growth, &self.inspector)),
-            Destination::File(path) if is_json(path) => {
-                write_output(path, as_json(&rows, &growth, &self.inspector))?
-            }
-            Destination::File(path) => {
-                write_output(path, as_table(&rows, &growth, &self.inspector))?
-            }
-        }
-        Ok(())
+        self.destination.write(
+            || as_table(&rows, &growth, &self.inspector),
+            || as_json(&rows, &growth, &self.inspector),
+        )
     }
 }
 

@@ -75,7 +75,7 @@ impl Writer {
             EventKind::Free if event.role != Role::Lowering => {
                 self.count(self.live_bytes.saturating_sub(event.bytes));
             }
-            EventKind::Free | EventKind::Invalidate => {}
+            EventKind::Free | EventKind::Invalidate | EventKind::Remark => {}
         }
     }
 

@@ -24,7 +24,11 @@ pub(super) struct Legality {
 
 impl Legality {
     /// The result of `available`. A text in `among` that is malformed, or names no pass, is an error.
-    pub(super) fn available(&mut self, loaded: &mut Loaded, among: Option<Vec<String>>) -> Result<Value> {
+    pub(super) fn available(
+        &mut self,
+        loaded: &mut Loaded,
+        among: Option<Vec<String>>,
+    ) -> Result<Value> {
         let is_given = among.is_some();
         let among = among.as_ref().unwrap_or_else(|| {
             self.candidates.get_or_init(|| {

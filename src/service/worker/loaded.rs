@@ -95,8 +95,9 @@ impl<'d> Loaded<'d> {
                         return product.borrow_mut().get_or_insert_default().extend(bytes);
                     }
                     Message::Printed(text) => text,
-                    Message::Diagnostic { severity, text, .. } => {
-                        format!("{severity}: {}\n", text.trim_end())
+                    Message::Diagnostic { diagnostic, .. } => {
+                        super::reported::keep(&diagnostic);
+                        format!("{}: {diagnostic}\n", diagnostic.severity)
                     }
                 };
                 std::io::stderr().write_all(text.as_bytes()).ok();

@@ -3,6 +3,7 @@
 mod dry_run;
 mod loaded;
 mod memory;
+mod reported;
 mod setup;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -64,10 +65,14 @@ impl Worker<'_> {
         }
         let (result, bytes) = match result.unwrap_or_else(|panic| Err(Error::from_panic(panic))) {
             Ok((done, bytes)) => (Ok(done), bytes),
-            Err(error) => (Err(error.into()), Vec::new()),
+            Err(error) => {
+                error.diagnostic().into_iter().for_each(reported::keep);
+                (Err(error.into()), Vec::new())
+            }
         };
         let reply = Reply {
             result,
+            diagnostics: reported::take(),
             result_bytes: stats(self).map(|stats| stats.live_bytes),
             measured: self.accounts.take_measured(),
             reuses: after.reuses - before.reuses,

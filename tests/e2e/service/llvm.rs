@@ -114,14 +114,24 @@ fn a_run_has_changed_the_module_exactly_if_its_text_differs() -> Result {
           ret i32 %1
         }
         define ptr @g() { ret ptr @f }";
-    for pass in ["instnamer", "strip", "strip-nondebug", "globaldce", "strip-dead-prototypes", "metarenamer"] {
+    for pass in [
+        "instnamer",
+        "strip",
+        "strip-nondebug",
+        "globaldce",
+        "strip-dead-prototypes",
+        "metarenamer",
+    ] {
         let opened = client.call("open", json!({"text": text}))?;
         let handle = opened["handle"].as_u64().unwrap();
         for round in 0..2 {
             let before = client.text(handle)?;
             let changed = client.run(handle, pass)?["changed"].clone();
             let differs = client.text(handle)? != before;
-            assert!(changed == differs && (differs || round > 0), "{pass} {round}");
+            assert!(
+                changed == differs && (differs || round > 0),
+                "{pass} {round}"
+            );
         }
     }
     Ok(())

@@ -72,7 +72,12 @@ fn batches_notifications_and_positions_follow_the_standard() {
 
 #[test]
 fn an_id_comes_back_as_it_was_sent() {
-    let ids = ["18446744073709551617", "-123456789012345678901", "0.10", "1e2"];
+    let ids = [
+        "18446744073709551617",
+        "-123456789012345678901",
+        "0.10",
+        "1e2",
+    ];
     let requests = ids.map(|id| STATS.replace('7', id));
     let input = format!("{}\n[1, {}]\n", requests[0], requests.join(", "));
     let sandbox = Sandbox::new();

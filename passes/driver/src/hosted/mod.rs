@@ -110,7 +110,6 @@ fn run_with_tools(job: &Job, mut module: Module, handover: &Handover) -> Result<
     let name = module.name();
     let mut manager = Manager::new(module);
     manager.share(options.clone());
-    let settings = crate::remarks::apply(&options, &mut manager, settings);
     manager.share(settings);
 
     if flags.print_pipeline {

@@ -121,7 +121,11 @@ pub(crate) fn fortran(method: &Method, analysed: &[Analysed<'_>], prefix: &str) 
 pub(crate) fn overlong_statement(code: &str) -> Option<String> {
     let mut continuations = 0;
     let last = code.lines().position(|line| {
-        continuations = if line.ends_with('&') { continuations + 1 } else { 0 };
+        continuations = if line.ends_with('&') {
+            continuations + 1
+        } else {
+            0
+        };
         continuations > MAX_CONTINUATIONS
     })?;
     Some(format!(

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use passdag::{Analysis, Context, Deps, Result, Scope, Transform, register};
 
 use super::{Reached, as_json};
+use crate::error::about;
 use crate::ir::{Method, Phase};
 use crate::stages::{
     implied_edges, kinds, lower, markers, partition, prune, reduce, schedule, unset,
@@ -21,14 +22,18 @@ impl Transform for Prune {
     }
 
     fn run(&self, phase: &mut Phase, cx: &mut Context) -> Result<bool> {
-        let Some(changed) = phase.dag_mut().map(prune::prune) else {
+        let Some(dropped) = phase.dag_mut().map(prune::prune) else {
             return Ok(false);
         };
+        cx.count("statements dropped", dropped.len());
+        for id in &dropped {
+            cx.applied(|| about(&phase.name, id, "dropped, since no root leads to it"));
+        }
         // A write may be among what has gone, as when `depends_on` lacks an id.
         for warning in unset::unset_reads(phase) {
             cx.warn(warning);
         }
-        Ok(changed)
+        Ok(!dropped.is_empty())
     }
 }
 
@@ -101,6 +106,7 @@ impl Transform for Reduce {
 
     fn run(&self, phase: &mut Phase, cx: &mut Context) -> Result<bool> {
         let implied = cx.get::<ImpliedEdges>()?;
+        cx.count("edges dropped", implied.0.len());
         Ok(phase
             .dag_mut()
             .is_some_and(|dag| reduce::reduce(dag, implied)))

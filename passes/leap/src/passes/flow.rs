@@ -5,6 +5,7 @@ use passdag_cfg::{CfgShape, register_analyses};
 
 use super::dag::{Cfg, Kinds};
 use super::{Reached, as_json};
+use crate::error::about;
 use crate::ir::{Phase, View};
 use crate::stages::{adce, buffers, control_tree, flatten, forward_copies, simplify};
 
@@ -30,11 +31,11 @@ impl Transform for Adce {
     }
 
     fn run(&self, phase: &mut Phase, cx: &mut Context) -> Result<bool> {
-        Ok(adce::adce(
-            phase,
-            cx.get::<Rpo>()?,
-            cx.get::<PostDomTree>()?,
-        ))
+        let size = |phase: &Phase| phase.parts().len();
+        let before = size(phase);
+        let changed = adce::adce(phase, cx.get::<Rpo>()?, cx.get::<PostDomTree>()?);
+        cx.count("instructions and tests removed", before - size(phase));
+        Ok(changed)
     }
 }
 
@@ -118,12 +119,43 @@ impl Analysis for Buffers {
     }
 
     fn run<'h>(&self, phase: &Phase, cx: &Scope<'h, Self>) -> Result<Self::Output<'h>> {
-        Ok(buffers::buffers(
-            phase,
-            cx.get::<Rpo>()?,
-            cx.get::<Liveness>()?,
-            cx.heap(),
-        ))
+        let buffers = buffers::buffers(phase, cx.get::<Rpo>()?, cx.get::<Liveness>()?, cx.heap());
+        cx.count("copies made swaps", buffers.swaps.len());
+        if cx.wants_remarks() {
+            remark_on_copies(phase, &buffers, cx);
+        }
+        Ok(buffers)
+    }
+}
+
+/// Says of each copy of a vector or an array whether the compiled code avoids it.
+fn remark_on_copies(phase: &Phase, buffers: &buffers::Buffers<'_>, cx: &Context) {
+    let flow = phase.flow();
+    for block in flow.ids() {
+        for (position, instruction) in flow[block].instructions.iter().enumerate() {
+            let copy = instruction.action.as_copy();
+            let Some((target, source)) = copy.filter(|(_, from)| phase.vars.kind(*from).is_bulk())
+            else {
+                continue;
+            };
+            let name = &phase.vars[source].name;
+            let say = |text| about(&phase.name, &instruction.origin, text);
+            let [to, from] = [target, source].map(|var| buffers.slots[var.index()]);
+            match to.is_some() && to == from
+                || buffers.swaps.binary_search(&(block, position)).is_ok()
+            {
+                true => cx.applied(|| {
+                    say(format!(
+                        "the buffer of `{name}` is taken over, and not copied"
+                    ))
+                }),
+                false => cx.missed(|| {
+                    say(format!(
+                        "`{name}` is copied, since its value is still needed"
+                    ))
+                }),
+            }
+        }
     }
 }
 

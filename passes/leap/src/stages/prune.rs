@@ -1,8 +1,9 @@
 //! Drops the statements that neither the roots nor a side of a reachable `if` lead to.
 
-use crate::ir::Dag;
+use crate::ir::{Dag, Text};
 
-pub(crate) fn prune(dag: &mut Dag) -> bool {
+/// Gives the ids of those that it has dropped.
+pub(crate) fn prune(dag: &mut Dag) -> Vec<Text> {
     let count = dag.statements.len();
     let mut reached = vec![false; count];
     dag.roots.iter().for_each(|&root| reached[root] = true);
@@ -12,9 +13,12 @@ pub(crate) fn prune(dag: &mut Dag) -> bool {
         }
     }
     let kept: Vec<_> = (0..count).filter(|&index| reached[index]).collect();
-    let changed = kept.len() < count;
-    if changed {
+    let dropped = (0..count).filter(|&index| !reached[index]);
+    let dropped: Vec<_> = dropped
+        .map(|index| dag.statements[index].id.clone())
+        .collect();
+    if !dropped.is_empty() {
         dag.rearrange(&kept);
     }
-    changed
+    dropped
 }

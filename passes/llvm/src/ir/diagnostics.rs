@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 
+use passdag::Optimization;
+
 use super::error::Error;
 use super::ffi::{self, Sink, Text};
 use super::module::Module;
@@ -10,6 +12,7 @@ use super::observer::IrUnit;
 /// A warning or a remark.
 pub struct Diagnostic {
     pub is_warning: bool,
+    pub optimization: Option<Optimization>,
     /// The pass that made it. It is empty if no pass was running.
     pub pass: String,
     /// The function that it is about. It is empty if LLVM does not say.
@@ -17,7 +20,7 @@ pub struct Diagnostic {
     pub text: String,
 }
 
-type Take = extern "C" fn(*mut c_void, bool, Text<'_>, Text<'_>, Text<'_>);
+type Take = extern "C" fn(*mut c_void, bool, u8, Text<'_>, Text<'_>, Text<'_>);
 
 #[rustfmt::skip]
 unsafe extern "C" {
@@ -32,6 +35,7 @@ impl IrUnit<'_> {
         extern "C" fn take(
             all: *mut c_void,
             is_warning: bool,
+            optimization: u8,
             pass: Text<'_>,
             function: Text<'_>,
             text: Text<'_>,
@@ -40,6 +44,12 @@ impl IrUnit<'_> {
             let all = unsafe { &mut *all.cast::<Vec<Diagnostic>>() };
             all.push(Diagnostic {
                 is_warning,
+                optimization: match optimization {
+                    0 => None,
+                    1 => Some(Optimization::Applied),
+                    2 => Some(Optimization::Missed),
+                    _ => Some(Optimization::Analysis),
+                },
                 pass: pass.string().into(),
                 function: function.string().into(),
                 text: text.string().trim_end().into(),
