@@ -56,7 +56,7 @@ impl Bits {
     }
 
     /// The first member, from `start` on, that `mask` does not keep.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_outside(&self, mask: &Mask, start: usize) -> Option<usize> {
         let mut from = u64::MAX << (start % 64);
         for index in start / 64..self.words() {

@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::changes::Preserved;
+use super::check::Baseline;
 use super::context::Effects;
 use super::running::Running;
 use super::state::Ancestor;
@@ -13,6 +14,9 @@ use crate::pass::{AnyPass, Change, Hook};
 use crate::plan::{PassStep, Stage};
 use crate::unit::AnyUnit;
 use crate::{Cause, Error, ErrorKind, EventKind, Result, Role, Shared};
+
+/// What is known of a unit from before a transform.
+type Prepared<'a> = (detect::Before, Option<Box<Baseline<'a>>>);
 
 impl<'a> Interpreter<'a> {
     #[inline(always)]
@@ -27,9 +31,7 @@ impl<'a> Interpreter<'a> {
             self.counts.reuses += 1;
             return Ok(());
         }
-        if step.optional && self.lacks_a_need(node, at) {
-            let name = at.state.name.clone();
-            (self.invalidator()).give_up(at.state, node, LazyCause::Input(node.name(), &name));
+        if step.optional && self.goes_without(node, at) {
             return Ok(());
         }
         if !self.read_needs(node, at.state) || node.needs_form_elsewhere {
@@ -42,8 +44,20 @@ impl<'a> Interpreter<'a> {
         match node.def.role {
             Role::Analysis => self.analyze(node, cause, at.unit.get(), at.state, at.above),
             Role::Transform => self.transform(step, cause, at),
+            _ => self.lower_or_compose(step, cause, at),
+        }
+    }
+
+    #[inline(never)]
+    fn lower_or_compose(
+        &mut self,
+        step: &'a PassStep<'a>,
+        cause: LazyCause<'_>,
+        at: &mut Cursor<'_>,
+    ) -> Result<()> {
+        match step.node.def.role {
             Role::Lowering => self.lower(step, cause, at),
-            Role::Pipeline => self.composite(step, cause, at),
+            _ => self.composite(step, cause, at),
         }
     }
 
@@ -115,7 +129,12 @@ impl<'a> Interpreter<'a> {
         // lenders.
         let code =
             |cx: &mut Context| unsafe { node.def.pass.analyze(unit, cx.of_unit(unit), &mut heap) };
-        if let (Err(error), _) = self.enter(Some(node), &[], state, above, code) {
+        let (result, effects) = self.enter(Some(node), &[], state, above, code);
+        if let Some(effects) = effects {
+            // Spelled out, since dropping even a `None` would cost a call.
+            drop(effects);
+        }
+        if let Err(error) = result {
             self.store.give_back(heap);
 
             return Err(self.events.fail(node, error, unit));
@@ -137,28 +156,63 @@ impl<'a> Interpreter<'a> {
         cause: LazyCause<'_>,
         at: &mut Cursor<'_>,
     ) -> Result<()> {
-        let (node, graph) = (step.node, self.env.graph);
+        let node = step.node;
         assert!(node.kind == at.state.kind, "a pass runs on its own kind");
+        let has_more_to_do = step.has_bookkeeping | self.env.checking | self.events.wants_spans;
+        let mut prepared = None;
+        if has_more_to_do {
+            prepared = Some(self.prepare(step, at));
+        }
+        self.counts.runs += 1;
+        self.events.begin(node, cause, at.state, at.unit.get())?;
+        let unit = at.unit.get_mut();
+        // SAFETY: A unit's state has the kind of its type.
+        let code = |cx: &mut Context| unsafe {
+            let cx = cx.of_unit(unit);
+            step.pass.transform(unit, cx)
+        };
+        match (
+            self.enter(Some(node), &step.bodies, at.state, at.above, code),
+            prepared,
+        ) {
+            // `conclude` would do just the same, since its other steps have nothing to work on.
+            ((Ok(change), None), None) => {
+                self.events.end(change.is_visible(), 0, at.unit.get())?;
+                at.state.fingerprint = None;
+                self.apply(step, change, None, at)
+            }
+            ((reported, effects), prepared) => {
+                self.conclude(step, reported, effects, prepared.unwrap_or_default(), at)
+            }
+        }
+    }
+
+    /// Takes note of the unit as it is before a transform, for whatever will compare it afterwards.
+    #[inline(never)]
+    fn prepare(&mut self, step: &'a PassStep<'a>, at: &mut Cursor<'_>) -> Prepared<'a> {
+        let node = step.node;
         self.events.show_nested(at.unit.get_mut(), false);
         if node.has_heap() {
             let cause = LazyCause::By(Cause::ChangedBy, node.name());
             (self.invalidator()).discard(at.state, node, EventKind::Invalidate, cause);
         }
-        let before = detect::before(graph, step, at);
-        let baseline = self.env.checking.then(|| self.baseline(step, at));
-
-        self.counts.runs += 1;
-        self.events.begin(node, cause, at.state, at.unit.get())?;
         at.state.begin_reading(node);
-        // SAFETY: A unit's state has the kind of its type.
-        let code = |cx: &mut Context| unsafe {
-            let cx = cx.of_unit(at.unit.get());
-            step.pass.transform(at.unit.get_mut(), cx)
-        };
-        let (reported, mut effects) =
-            self.enter(Some(node), &step.bodies, at.state, at.above, code);
-        at.state.end_reading(node);
+        let before = detect::before(self.env.graph, step, at);
+        (before, self.env.checking.then(|| self.baseline(step, at)))
+    }
 
+    /// Works out what a transform has really changed, checks its claims, and applies the change.
+    #[inline(never)]
+    fn conclude(
+        &mut self,
+        step: &'a PassStep<'a>,
+        reported: Result<Change>,
+        mut effects: Option<Box<Effects>>,
+        (before, baseline): Prepared<'a>,
+        at: &mut Cursor<'_>,
+    ) -> Result<()> {
+        let (node, graph) = (step.node, self.env.graph);
+        at.state.end_reading(node);
         let detected = reported.and_then(|mut reported| {
             if let Some(effects) = &effects {
                 reported = self.review(node, reported, effects, at.state)?;

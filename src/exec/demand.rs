@@ -141,9 +141,16 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    /// Whether anything that `node` needs is not valid.
-    pub(super) fn lacks_a_need(&self, node: &Node, at: &Cursor<'_>) -> bool {
-        (self.first_missing(node, |_| true, at.state, at.above)).is_some()
+    /// Whether anything that the optional analysis `node` needs is not valid. Nested units then lose
+    /// what they made of its earlier result.
+    #[inline(never)]
+    pub(super) fn goes_without(&mut self, node: &'a Node, at: &mut Cursor<'_>) -> bool {
+        let lacks = (self.first_missing(node, |_| true, at.state, at.above)).is_some();
+        if lacks {
+            let name = at.state.name.clone();
+            (self.invalidator()).give_up(at.state, node, LazyCause::Input(node.name(), &name));
+        }
+        lacks
     }
 
     /// The first pass that `node` needs, among those that `count`, which is not valid.

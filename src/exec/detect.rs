@@ -11,7 +11,7 @@ use crate::pass::{Change, Detection};
 use crate::plan::PassStep;
 
 /// What [`after`] must know of the unit as it was.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Before(Option<u64>);
 
 /// What a transform did to its unit.

@@ -85,12 +85,19 @@ impl<'a> Interpreter<'a> {
     ) -> Result<()> {
         match &step.action {
             Action::Pass(pass) => self.call(pass, cause, at)?,
-            Action::Walk(walk) => self.walk(walk, at)?,
-            Action::Segment(segment) => self.segment(segment, at)?,
-            Action::Fixpoint { rounds, body } => self.fixpoint(*rounds, body, at)?,
-            Action::Require(_) => {}
+            group => self.group(group, at)?,
         }
         self.free(&step.frees, step, at)
+    }
+
+    #[inline(never)]
+    fn group(&mut self, action: &'a Action<'a>, at: &mut Cursor<'_>) -> Result<()> {
+        match action {
+            Action::Walk(walk) => self.walk(walk, at),
+            Action::Segment(segment) => self.segment(segment, at),
+            Action::Fixpoint { rounds, body } => self.fixpoint(*rounds, body, at),
+            Action::Pass(_) | Action::Require(_) => Ok(()),
+        }
     }
 
     #[inline(never)]

@@ -246,6 +246,24 @@ impl Invalidator<'_, '_> {
         cause: LazyCause<'_>,
     ) {
         let heap = self.store.remove(&mut state.results, node.slot);
+        match heap {
+            _ if self.events.config.observed => {
+                self.announce_and_free(heap, state, node, how, cause)
+            }
+            Some(heap) => self.store.give_back(heap),
+            None => {}
+        }
+    }
+
+    #[inline(never)]
+    fn announce_and_free(
+        &mut self,
+        heap: Option<Box<Heap>>,
+        state: &UnitState,
+        node: &Node,
+        how: EventKind,
+        cause: LazyCause<'_>,
+    ) {
         let (has_heap, bytes) = (heap.is_some(), heap.as_ref().map_or(0, |heap| heap.bytes));
         let _freed = Freed(self.store, heap);
         if how == EventKind::Invalidate && (has_heap || node.is_read) {
@@ -261,7 +279,6 @@ impl Invalidator<'_, '_> {
 struct Freed<'s>(&'s mut Store, Option<Box<Heap>>);
 
 impl Drop for Freed<'_> {
-    #[inline(always)]
     fn drop(&mut self) {
         if let Some(heap) = self.1.take() {
             self.0.give_back(heap);

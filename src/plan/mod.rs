@@ -90,6 +90,8 @@ pub(crate) struct Step<'g> {
 }
 
 #[derive(Clone)]
+// With a plain tag, telling a pass from the rest takes one comparison.
+#[repr(u8)]
 pub(crate) enum Action<'g> {
     Pass(PassStep<'g>),
     Walk(Box<Walk<'g>>),
@@ -157,6 +159,8 @@ pub(crate) struct PassStep<'g> {
     pub(crate) bodies: Vec<Vec<Stage<'g>>>,
     /// What stays valid on its unit if it changes something.
     pub(crate) keeps: Mask,
+    /// Whether it leaves a result, has its reads recorded or has its report confirmed.
+    pub(crate) has_bookkeeping: bool,
     /// Whether an idle record may skip it.
     pub(crate) may_idle: bool,
     /// Whether the gate may skip it.

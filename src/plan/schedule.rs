@@ -377,6 +377,9 @@ impl<'g> Planner<'g> {
             transient: own.is_some(),
             bodies,
             keeps: graph.preserved(node, node.kind, &[]),
+            has_bookkeeping: node.has_heap()
+                || node.inputs.is_tracked
+                || !flags.detection.is_exact(),
             may_idle,
             may_gate: named && self.policy.gated && optional_role && !flags.required,
             in_fixpoint: self.in_fixpoint,
