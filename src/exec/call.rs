@@ -27,6 +27,9 @@ impl<'a> Interpreter<'a> {
         at: &mut Cursor<'_>,
     ) -> Result<()> {
         let node = step.node;
+        if at.state.is_removed {
+            return Ok(());
+        }
         if node.is_analysis() && at.state.results.valid.contains(node.slot) {
             self.counts.reuses += 1;
             return Ok(());

@@ -220,10 +220,10 @@ fn claim(stale: &Node, state: &UnitState) -> String {
 
 fn stale_read(reader: &Node, stale: &Node, changer: &Node, state: &UnitState) -> Error {
     let (result, unit, changer) = (stale.name(), &state.name, changer.name());
-    let level = reader.def.unit.name;
+
     let message = format!(
         "it read a stale `{result}` of `{unit}`, which `{changer}` had broken earlier in the same \
-         walk; put them in separate groups, or leave out `{level}(...)`"
+         walk; put them in separate groups"
     );
     false_claim(message).in_pass(reader.name(), "")
 }

@@ -170,6 +170,12 @@ impl Context {
         self.effects_mut().interface = true;
     }
 
+    /// Says that this transform has removed its own unit, which is a
+    /// [handle](crate::Children::by_handle). No further pass runs on it.
+    pub fn removed_unit(&mut self) {
+        self.with(|_, state| state.is_removed = true);
+    }
+
     /// Runs the [declared](crate::Deps::walks) body number `body` on `child`, and says whether it
     /// changed it. The child's results are dropped first, since this pass may have changed it.
     pub fn walk<C: Unit>(&mut self, body: usize, child: &mut C) -> Result<bool> {
@@ -365,7 +371,7 @@ impl Context {
             let node = &interpreter.env.graph[read.node];
             match read.place {
                 Place::Own => state.result(above.and_then(|parent| parent.relations), node),
-                Place::Above => above?.result(node),
+                Place::Above => above?.result(interpreter.env.graph, node),
                 Place::Below | Place::Elsewhere => None,
             }
             .map(NonNull::from)
@@ -410,6 +416,20 @@ impl Context {
         let is_child = !is_own && self.child_kind(TypeId::of::<U>()).is_some();
         if is_own && read.node == asker.id {
             return Err(Error::of(ErrorKind::Cycle, "it asks for its own result"));
+        }
+        let has_changed = |effects: &Effects| {
+            !effects.by_bodies.is_empty()
+                || effects.touched.as_ref().is_some_and(|ids| !ids.is_empty())
+        };
+        let reads_siblings = || {
+            let graph = self.with(|interpreter, _| interpreter.env.graph);
+            (graph[read.node].inputs.facts.iter()).any(|&fact| graph[fact].kind == read.kind)
+        };
+        if is_child && self.effects.get().is_some_and(|it| has_changed(it)) && reads_siblings() {
+            return Err(Error::new(format!(
+                "it asks for `{name}` after changing a child, but that result depends on other children, \
+                 and only a walk brings it up to date; ask first, or run on each child in `bottom-up(...)`"
+            )));
         }
         if let Some(effects) = self.effects.get()
             && is_child

@@ -167,7 +167,7 @@ impl<'a> Interpreter<'a> {
             _ if need.def.role == Role::Lowering => false,
             true => !state.holds(graph, need),
             false => {
-                let unit = above.and_then(|parent| parent.find(need.kind));
+                let unit = above.and_then(|parent| parent.find(graph, need.kind));
                 unit.is_some_and(|unit| !unit.results.valid.contains(need.slot))
             }
         };

@@ -43,7 +43,9 @@ impl<'a> Interpreter<'a> {
         let (mut index, mut retries, mut renewed) = (0, 0, false);
         while let Some(job) = jobs.get(index) {
             let is_goal = progress.is_open_goal(index);
-            let is_due = is_goal || consumers[index].is_some() && !progress.holds(index, at.state);
+            let is_wanted =
+                is_goal || consumers[index].is_some() && !progress.holds(index, at.state);
+            let is_due = is_wanted && !at.state.is_removed;
             if is_due
                 && due_forms(graph, job, at.state).any(|(form, _)| !progress.holds(form, at.state))
             {

@@ -93,6 +93,7 @@ impl<'a> Interpreter<'a> {
     #[inline(never)]
     fn group(&mut self, action: &'a Action<'a>, at: &mut Cursor<'_>) -> Result<()> {
         match action {
+            _ if at.state.is_removed => Ok(()),
             Action::Walk(walk) => self.walk(walk, at),
             Action::Segment(segment) => self.segment(segment, at),
             Action::Fixpoint { rounds, body } => self.fixpoint(*rounds, body, at),
@@ -192,7 +193,7 @@ impl<'a> Interpreter<'a> {
             action => {
                 group = match (action, &step.cause) {
                     (Action::Walk(walk), _) => self.env.graph[walk.kind].unit.name.into(),
-                    (Action::Segment(segment), _) => segment.key.0.clone(),
+                    (Action::Segment(segment), _) => segment.text.clone(),
                     (Action::Require(_), Cause::NeededBy(pass)) => pass.clone(),
                     (Action::Require(nodes), _) => nodes[0].name().clone(),
                     _ => "fixpoint".into(),

@@ -7,16 +7,16 @@ use super::say::Said;
 use super::{Context, Cursor, Interpreter, LazyCause, UnitMut, UnitState};
 use crate::graph::{Node, NodeId};
 use crate::pass::Change;
-use crate::plan::{PassStep, Segment, Walk};
+use crate::plan::{PassStep, Segment, Walk, each_pass};
 use crate::unit::AnyUnit;
-use crate::{Cause, Error, Event, EventKind, Result};
+use crate::{Cause, Error, Event, EventKind, Result, Role};
 
 /// A unit that the manager owns, beside the one that it was made from.
 pub(crate) struct Lowered {
     pub(crate) unit: Box<dyn AnyUnit>,
     pub(crate) state: UnitState,
-    /// Whether the source was taken apart.
-    pub(super) is_consumed: bool,
+    /// If the source was taken apart, the identity of what is left of it.
+    pub(super) remains: Option<u64>,
     pub(super) memo: Option<Memo>,
 }
 
@@ -24,17 +24,20 @@ pub(crate) struct Lowered {
 // serial if any lowering below it makes a unit that is not `Send`.
 unsafe impl Send for Lowered {}
 
-/// The pure passes that made a lowered unit what it is, and all that they sent to the sink.
+/// How a lowered unit came to be what it is. It is dropped when an input of those passes changes.
 pub(super) struct Memo {
-    key: (Arc<str>, Arc<[NodeId]>),
+    passes: Arc<[NodeId]>,
+    /// The text of the one segment that made it, if running that again would make the same.
+    text: Option<Arc<str>>,
     /// The revision of the source, and that of the interfaces around it.
     revisions: (u64, u64),
+    /// What that segment sent to the sink.
     messages: Vec<Said>,
 }
 
 impl Memo {
     pub(super) fn passes(&self) -> impl Iterator<Item = NodeId> {
-        self.key.1.iter().copied()
+        self.passes.iter().copied()
     }
 }
 
@@ -103,11 +106,11 @@ impl<'a> Interpreter<'a> {
         }
         let shown = if graph.lowers_beside(node) {
             self.invalidator().lowered_changed(at.state, node.name());
-            let is_consumed = !node.flags.keeps_source;
+            let remains = (!node.flags.keeps_source).then(|| at.unit.get().unit_id());
             let lowered = Lowered {
                 unit,
                 state,
-                is_consumed,
+                remains,
                 memo: None,
             };
             &mut *at.state.children.lowered.insert(Box::new(lowered)).unit
@@ -141,29 +144,39 @@ impl<'a> Interpreter<'a> {
             self.env.graph,
             at.above.map_or(0, |up| up.interface_revision),
         );
-        let memo = (at.state.children.lowered.as_ref()).and_then(|lowered| lowered.memo.as_ref());
-        let holds = |node: &&Node| !node.is_analysis() || at.state.holds(graph, node);
-        let revisions = (at.state.revision, interfaces);
-        let is_same = |memo: &&Memo| memo.key == segment.key && memo.revisions == revisions;
-        if let Some(memo) = memo
-            .filter(is_same)
-            .filter(|_| segment.ensures.iter().all(holds))
-        {
-            self.counts.skips += 1;
-            let cause = LazyCause::Is(&Cause::UpToDate);
-            (self.events).announce(EventKind::Skip, lowering, at.state, cause, 0);
-            self.events.replay(&memo.messages, at.state);
-            return self.skip(&segment.body, at);
+        let lowered = at.state.children.lowered.as_ref();
+        let memo = lowered
+            .filter(|it| it.state.kind == segment.kind)
+            .and_then(|it| it.memo.as_ref());
+        if let Some(memo) = memo.filter(|memo| memo.revisions == (at.state.revision, interfaces)) {
+            let holds =
+                |node: &&Node| node.def.role == Role::Lowering || at.state.holds(graph, node);
+            let is_same =
+                memo.text.as_ref() == Some(&segment.text) && memo.passes == segment.passes;
+            match &segment.ensures[..] {
+                [] if is_same && segment.is_pure => {
+                    self.counts.skips += 1;
+                    let cause = LazyCause::Is(&Cause::UpToDate);
+                    (self.events).announce(EventKind::Skip, lowering, at.state, cause, 0);
+                    self.events.replay(&memo.messages, at.state);
+                    return self.skip(&segment.body, at);
+                }
+                // A pass that merely needs a lowered unit takes it however it was made.
+                needed @ [_, ..] if needed.iter().all(holds) => {
+                    return self.skip(&segment.body, at);
+                }
+                _ => {}
+            }
         }
-        let outer = self.events.start_recording();
+        let outer = segment.is_pure.then(|| self.events.start_recording());
         let result = self.stages(&segment.body, at);
-        let messages = self.events.stop_recording(outer);
+        let messages = outer.map(|outer| self.events.stop_recording(outer));
         if let (Ok(()), Some(lowered)) = (&result, &mut at.state.children.lowered) {
-            let (key, revisions) = (segment.key.clone(), (at.state.revision, interfaces));
             lowered.memo = Some(Memo {
-                key,
-                revisions,
-                messages,
+                passes: segment.passes.clone(),
+                text: segment.is_pure.then(|| segment.text.clone()),
+                revisions: (at.state.revision, interfaces),
+                messages: messages.unwrap_or_default(),
             });
         }
         result
@@ -174,11 +187,7 @@ impl<'a> Interpreter<'a> {
         let found = at.state.split_lowered(at.above);
         let Some((source, lowered)) = found.filter(|(_, lowered)| lowered.state.kind == walk.kind)
         else {
-            let level = graph[walk.kind].unit.name;
-            return Err(Error::new(format!(
-                "`{name}` has no {level}: it was edited or added since the others were lowered, or \
-                 its lowering failed; a lowering that declares `keeps_source` can run again"
-            )));
+            return Err(not_lowered(&name, graph[walk.kind].unit.name));
         };
         let mut inner = Cursor {
             unit: UnitMut::Root(&mut lowered.unit),
@@ -192,11 +201,27 @@ impl<'a> Interpreter<'a> {
         });
         self.changes.interface = outer_interface;
         if let Some(change) = changes.list(graph).first() {
-            lowered.memo = None;
+            lowered.memo = lowered.memo.take().filter(|_| result.is_ok()).map(|memo| {
+                let mut passes = memo.passes.to_vec();
+                each_pass(&walk.body, &mut |pass| passes.push(pass.node.id));
+                Memo {
+                    passes: passes.into(),
+                    text: None,
+                    messages: Vec::new(),
+                    ..memo
+                }
+            });
             self.invalidator()
                 .lowered_changed(at.state, change.changer.name());
         }
         self.events.move_to(at.state);
         self.events.fail_if_reported(errors, result)
     }
+}
+
+pub(super) fn not_lowered(unit: &str, level: &str) -> Error {
+    Error::new(format!(
+        "`{unit}` has no {level}: it was edited or added since the others were lowered, or a lowering \
+         failed; only one that declares `keeps_source` can run again"
+    ))
 }

@@ -32,7 +32,14 @@ impl<'a> Interpreter<'a> {
         family: &mut Family<'_, '_>,
     ) -> Result<()> {
         let order = walk.order;
-        let goes_along = matches!(agendas, [only] if only.order() == order);
+        // Otherwise a unit can read one that comes later, so all facts are settled before each level.
+        let against = if order == Order::TopDown {
+            Edge::Callees
+        } else {
+            Edge::Callers
+        };
+        let goes_along =
+            !walk.facts.edges.contains(&against) && agendas.iter().all(|it| it.order() == order);
         let list = family.list();
         let mut queue = Turns::default();
         (positions.into_iter()).for_each(|at| queue.push(turn(order, list.level(at)), at));
@@ -48,7 +55,7 @@ impl<'a> Interpreter<'a> {
             };
             let bound = goes_along.then_some(Bound {
                 turn: now,
-                inclusive: walk.facts.are_own,
+                inclusive: walk.facts.are_due_first,
             });
             for agenda in &mut *agendas {
                 self.settle(walk, agenda, bound, family)?;
@@ -81,7 +88,10 @@ impl<'a> Interpreter<'a> {
                     _ => {}
                 }
             }
-            for at in again {
+            for at in again
+                .into_iter()
+                .filter(|&at| !list.states[at as usize].is_gone())
+            {
                 let (count, is_queued) = &mut visits[at as usize];
                 if *count <= MAX_REVISITS && !std::mem::replace(is_queued, true) {
                     queue.push(turn(order, list.level(at)), at);
@@ -157,7 +167,7 @@ impl<'a> Interpreter<'a> {
             let state @ &UnitState {
                 vertex, revision, ..
             } = &states[at as usize];
-            if calls[vertex].revision.replace(revision) == Some(revision) {
+            if state.is_gone() || calls[vertex].revision.replace(revision) == Some(revision) {
                 continue;
             }
             let ids = family

@@ -187,6 +187,7 @@ impl<'a> Interpreter<'a> {
                     .map(|&other| &calls[other])
                     .filter(|other| other.cycle == own.cycle);
                 let mut readers = Vec::from_iter(readers.filter_map(|other| other.position));
+                readers.retain(|reader| members.binary_search(reader).is_ok());
                 readers.sort_unstable();
                 queue.extend(readers.into_iter().filter(|&reader| queued.insert(reader)));
             }

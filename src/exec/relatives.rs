@@ -78,25 +78,33 @@ impl Context {
     /// The units of type `U` that were lowered from this pass's unit, or from those in it. They come
     /// in order, with their sources' names. The pass must need the lowering that makes them.
     pub fn lowered<U: Unit>(&self) -> Result<Vec<(&str, &U)>> {
-        let mut found = Vec::new();
-        let is_declared = self.with(|interpreter, state| {
-            state.each_lowered(&mut |source, unit| {
-                let unit = UnitRef(unit).downcast::<U>().map(NonNull::from);
-                found.extend(unit.map(|unit| (NonNull::from(&*source.name), unit)));
-            });
+        let (mut found, level) = (Vec::new(), U::KIND);
+        self.with(|interpreter, state| {
+            let graph = interpreter.env.graph;
             let mut made = self
                 .reads
                 .iter()
-                .map(|read| interpreter.env.graph[read.node].def.lowers_to);
-            made.any(|to| to.is_some_and(|to| to.id == std::any::TypeId::of::<U>()))
-        });
-        if !is_declared {
-            let message = format!(
-                "it reads each {}, but needs no lowering that makes one",
-                U::KIND
-            );
-            return Err(Error::of(ErrorKind::Undeclared, message));
-        }
+                .filter_map(|read| graph[read.node].def.lowers_to);
+            let Some(made) = made.find(|made| made.id == std::any::TypeId::of::<U>()) else {
+                let message =
+                    format!("it reads each {level}, but needs no lowering that makes one");
+                return Err(Error::of(ErrorKind::Undeclared, message));
+            };
+            let source = graph[graph.known_kind(made)]
+                .made_by
+                .first()
+                .map(|&first| graph[first].kind);
+            let mut missing = None;
+            state.each(&mut |state| {
+                let lowered = state.children.lowered.as_ref();
+                match lowered.and_then(|lowered| UnitRef(&*lowered.unit).downcast::<U>()) {
+                    Some(unit) => found.push((NonNull::from(&*state.name), NonNull::from(unit))),
+                    None if Some(state.kind) == source => _ = missing.get_or_insert(&state.name),
+                    None => {}
+                }
+            });
+            missing.map_or(Ok(()), |name| Err(super::lowered::not_lowered(name, level)))
+        })?;
         // SAFETY: Lowered units are boxed, and change only while no context of their source's, or of
         // a unit above it, is borrowed.
         let borrow =

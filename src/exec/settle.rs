@@ -175,10 +175,10 @@ impl<'a> Interpreter<'a> {
 
 /// Whether the unit's fact is missing from the table, or may differ from the one there.
 pub(super) fn is_due(relations: &Relations, state: &UnitState, fact: &Node) -> bool {
-    !state.results.valid.contains(fact.slot)
-        || state.results.heap(fact.slot).is_some()
-        || relations.fact(fact.id, state.vertex).is_none()
-        || state.doubts(fact)
+    let is_published = state.results.valid.contains(fact.slot)
+        && state.results.heap(fact.slot).is_none()
+        && relations.fact(fact.id, state.vertex).is_some();
+    (!is_published || state.doubts(fact)) && !state.is_gone()
 }
 
 /// The positions of `chosen`, and of all whose facts those can depend on.

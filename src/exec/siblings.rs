@@ -77,6 +77,7 @@ impl Siblings {
         let calls = &self.relations().calls;
         let members = calls.component(&vertex).iter();
         let mut positions = Vec::from_iter(members.filter_map(|&member| calls[member].position));
+        positions.retain(|&position| !self.states[position as usize].is_gone());
         positions.sort_unstable();
         positions
     }

@@ -30,6 +30,8 @@ pub(crate) struct UnitState {
     pub(crate) idle: Idle,
     pub(crate) children: Children,
     pub(super) record: Option<Box<Record>>,
+    /// Whether a pass has said that it removed the unit.
+    pub(crate) is_removed: bool,
     /// Its vertex in the call graph of its siblings, once it has one.
     pub(super) vertex: u32,
 }
@@ -138,7 +140,10 @@ impl<'a> Cursor<'a> {
             for position in 0..units.len() {
                 let visited = units.with(position, |unit| {
                     // A unit that was taken apart may have lost its identity.
-                    let state = match states.get(position).is_some_and(UnitState::is_consumed) {
+                    let state = match states
+                        .get(position)
+                        .is_some_and(|state| state.has_become(unit))
+                    {
                         true => states.at_mut(position as u32),
                         false => states.entry(child.kind, unit),
                     };
@@ -174,6 +179,7 @@ impl UnitState {
             idle,
             children,
             record: None,
+            is_removed: false,
             vertex: NO_VERTEX,
         }
     }
@@ -236,9 +242,9 @@ impl UnitState {
         let Some(record) = &self.record else {
             return false;
         };
-        record.in_doubt().any(|(source, stamp)| {
-            let concerns = matches!(stamp, Stamp::Suspect(_)) || self.kind != node.kind;
-            concerns && (node.inputs.sources.contains(source.index()) || source == node.id)
+        record.in_doubt().any(|(source, stamp)| match stamp {
+            Stamp::Suspect(_) => source == node.id || node.inputs.sources.contains(source.index()),
+            _ => self.kind != node.kind && node.inputs.above.contains(source.index()),
         })
     }
 
@@ -303,9 +309,27 @@ impl UnitState {
             .filter(|_| self.kind == node.kind)
     }
 
+    /// Whether no pass can run on the unit any more.
+    pub(super) fn is_gone(&self) -> bool {
+        self.is_removed || self.is_consumed()
+    }
+
+    /// Whether `unit` is what a lowering has left of this one, under another identity.
+    pub(super) fn has_become(&self, unit: &dyn AnyUnit) -> bool {
+        self.alias().is_some_and(|id| id == unit.unit_id())
+    }
+
+    pub(super) fn alias(&self) -> Option<u64> {
+        self.children
+            .lowered
+            .as_ref()?
+            .remains
+            .filter(|&id| id != self.id)
+    }
+
     /// Whether a lowering has taken the unit apart.
-    pub(super) fn is_consumed(&self) -> bool {
-        (self.children.lowered.as_ref()).is_some_and(|lowered| lowered.is_consumed)
+    pub(crate) fn is_consumed(&self) -> bool {
+        (self.children.lowered.as_ref()).is_some_and(|lowered| lowered.remains.is_some())
     }
 
     /// Calls `visit` on each lowered unit beside this one or in it, after its source.
@@ -567,15 +591,17 @@ impl Children {
 }
 
 impl<'a> Ancestor<'a> {
-    /// The nearest unit of this kind, here or further up.
-    pub(crate) fn find(&self, kind: KindId) -> Option<&Self> {
-        let mut ancestors = std::iter::successors(Some(self), |ancestor| ancestor.above);
-        ancestors.find(|ancestor| ancestor.kind == kind)
+    /// The nearest unit of this kind, here or further up. The search ends at a unit that has walks of
+    /// its own, since nothing that is known of the units in that one depends on those around it.
+    pub(crate) fn find(&self, graph: &Graph, kind: KindId) -> Option<&Self> {
+        let ancestors = std::iter::successors(Some(self), |ancestor| ancestor.above);
+        (ancestors.take_while(|ancestor| graph.within(kind, ancestor.kind)))
+            .find(|ancestor| ancestor.kind == kind)
     }
 
     /// The valid result of `node`, for the nearest unit of its kind.
-    pub(super) fn result(&self, node: &Node) -> Option<&'a Heap> {
-        let unit = self.find(node.kind)?;
+    pub(super) fn result(&self, graph: &Graph, node: &Node) -> Option<&'a Heap> {
+        let unit = self.find(graph, node.kind)?;
         (unit.results).find(
             node,
             unit.vertex,

@@ -68,16 +68,14 @@ impl Invalidator<'_, '_> {
         };
         let mut same = 0;
         while same < length.min(states.len()) {
-            // A unit that was taken apart may have lost its identity.
-            let is_same = states[same].is_consumed()
-                || with(units, same, |unit| {
-                    let (state, name) = (&states[same], unit.unit_name());
-                    let is_same = unit.unit_id() == state.id;
-                    if is_same && *state.name != *name {
-                        states.rename(same as u32, name.into());
-                    }
-                    Ok(is_same)
-                })?;
+            let is_same = with(units, same, |unit| {
+                let (state, name) = (&states[same], unit.unit_name());
+                let is_same = unit.unit_id() == state.id || state.has_become(unit);
+                if is_same && *state.name != *name && !state.is_consumed() {
+                    states.rename(same as u32, name.into());
+                }
+                Ok(is_same)
+            })?;
             if !is_same {
                 break;
             }
@@ -92,6 +90,13 @@ impl Invalidator<'_, '_> {
                 })?;
             }
         } else if same < length.max(states.len()) {
+            if let Some(lost) = states.iter().find(|state| state.alias().is_some()) {
+                return Err(Error::new(format!(
+                    "units were removed or moved after a lowering had taken away the identity of `{}`; \
+                     have the lowering leave each unit its name",
+                    lost.name
+                )));
+            }
             let mut kept = states.replace(Vec::new());
             let mut old = Vec::from_iter(kept.drain(same..).map(Some));
             kept.reserve_exact(length - same);
@@ -105,7 +110,7 @@ impl Invalidator<'_, '_> {
                             let known = old.get_mut::<usize>(at).and_then(Option::take);
                             let (mut known, name) =
                                 (known.expect("each is taken once"), unit.unit_name());
-                            if *known.name != *name {
+                            if *known.name != *name && !known.is_consumed() {
                                 known.name = name.into();
                             }
                             Ok(known)

@@ -54,10 +54,12 @@ impl<'a> Interpreter<'a> {
             .zip(states)
             .try_for_each(|(&position, state)| {
                 let result = units.with(position as usize, |unit| {
+                    state.is_removed = false;
                     work(self, &mut Cursor::child(unit, state, &parent))
                 });
                 let is_seen = see_each_other && std::mem::take(&mut self.changes.interface);
                 parent.interface_revision += u64::from(is_seen);
+                state.is_removed |= result.is_none();
                 result.unwrap_or(Ok(()))
             });
         family.parent.interface_revision += parent.interface_revision - start;
@@ -98,6 +100,7 @@ impl<'a> Interpreter<'a> {
             let is_wanted = |_: &_| index < first_failure.load(Ordering::Relaxed);
             let mut children = units.iter_mut().zip(states).take_while(is_wanted);
             let result = children.try_for_each(|(unit, state)| {
+                state.is_removed = false;
                 work(helper, &mut Cursor::child(&mut **unit, state, parent))
             });
             if result.is_err() {

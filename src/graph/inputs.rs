@@ -21,8 +21,10 @@ pub(crate) struct Inputs {
     pub(crate) has_stamp: bool,
     /// Whether it is a *fact*: an analysis whose result for one unit is read by that unit's siblings.
     pub(crate) is_fact: bool,
-    /// The watched passes that it reaches.
+    /// The watched passes that it reaches, without going down again from a unit above.
     pub(crate) sources: Bits,
+    /// Those that are read from below, by it or by a pass that it reaches on its own unit or in it.
+    pub(crate) above: Bits,
     /// The facts that must be up to date before it runs, or before its result is used.
     pub(crate) facts: Vec<NodeId>,
     /// Whether one of those is wanted for its own unit.
@@ -78,11 +80,21 @@ impl Graph {
         for (edge, next) in self.successors(node.id) {
             let (id, kind, next) = (next, self[next].kind, &self[next].inputs);
             inputs.rank = inputs.rank.max(next.rank + 1);
-            if next.is_watched || !self.within(node.kind, kind) {
+            if next.is_watched {
                 inputs.sources.insert(id.index());
-                inputs.sources.union_with(&next.sources);
             }
-            if self.within(node.kind, kind) {
+            if self.is_below(kind, node.kind) {
+                inputs.above.insert(id.index());
+                let is_up_there =
+                    |&source: &usize| self.within(self[NodeId::new(source)].kind, kind);
+                (next.sources.iter().filter(is_up_there))
+                    .for_each(|source| _ = inputs.sources.insert(source));
+                inputs
+                    .facts
+                    .extend(next.facts.iter().filter(|fact| is_up_there(&fact.index())));
+            } else if self.within(node.kind, kind) {
+                inputs.sources.union_with(&next.sources);
+                inputs.above.union_with(&next.above);
                 inputs.is_tracked |= next.is_tracked;
                 inputs.facts.extend(&next.facts);
                 inputs.own_facts |= next.own_facts && !edge.is_sibling();

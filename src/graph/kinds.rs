@@ -238,6 +238,15 @@ impl Graph {
         (found.map(|to| to.kind)).min_by_key(|&found| self.below(found).count())
     }
 
+    /// Whether a unit of some kind can lie right below units of several.
+    pub(crate) fn has_shared_kind(&self) -> bool {
+        let mut seen = Bits::default();
+        self.kind_ids().any(|parent| {
+            let lowered = self[parent].lowered.iter();
+            (self.forward(parent).map(|kind| kind.0).chain(lowered)).any(|kind| !seen.insert(kind))
+        })
+    }
+
     /// What is wrong with the nesting of the IR under `root`, if anything.
     pub(crate) fn nesting_fault(&self, root: KindId) -> Option<String> {
         let name = |kind: KindId| self[kind].unit.name;

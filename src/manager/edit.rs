@@ -45,6 +45,17 @@ impl Manager {
     ) -> Result<T> {
         let kind = self.graph.kind_of(UnitType::of::<U>());
         let path = self.locate(kind, name)?;
+        let (mut state, mut is_consumed) = (&self.state, false);
+        for &(kind, position) in &path {
+            state =
+                &state.children.list(kind).expect("it was just found").states[position as usize];
+            is_consumed |= state.is_consumed();
+        }
+        if is_consumed {
+            return Err(Error::new(format!(
+                "a lowering has taken `{name}` apart; to edit it, have that lowering declare `keeps_source`"
+            )));
+        }
         let root = self.root.as_mut().ok_or("this manager has no IR to edit")?;
         let (mut parts, mut value) = (Some((change, edit)), None);
         let mut once = |unit: &mut dyn AnyUnit| {

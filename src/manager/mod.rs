@@ -300,6 +300,7 @@ impl Manager {
                                 .sync_deep(&mut self.state, &mut **root, 0)?;
                         }
                         interpreter.events.move_to(&self.state);
+                        self.state.is_removed = false;
                         let mut at = Cursor {
                             unit: UnitMut::Root(root),
                             state: &mut self.state,

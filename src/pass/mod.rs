@@ -77,7 +77,8 @@ pub trait Analysis: Sized + Send + Sync + 'static {
     /// Computes the result.
     fn run<'h>(&self, unit: &Self::Unit, cx: &Scope<'h, Self>) -> Result<Self::Output<'h>>;
 
-    /// Whether two results say the same, for [checking claims](crate::Manager::set_checking).
+    /// Whether two results say the same, for [checking claims](crate::Manager::set_checking),
+    /// and to end a [recursion](Self::start) that has no fingerprints.
     /// The default compares their `Debug` text, which does not suit a hash map.
     fn same(&self, kept: &Self::Output<'_>, fresh: &Self::Output<'_>) -> bool {
         format!("{kept:?}") == format!("{fresh:?}")

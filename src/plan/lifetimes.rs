@@ -77,6 +77,7 @@ impl<'g> Analyzer<'g> {
             }
             Action::Walk(walk) => {
                 (walk.facts.scratch).retain(|node| !self.placed.contains(node.id.index()));
+                (walk.facts.produced.iter()).for_each(|node| self.used(node, &mut last));
                 self.enclosing.push(walk.kind);
                 self.stages(&mut walk.body, repeats, &mut last);
                 self.enclosing.pop();

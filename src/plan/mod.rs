@@ -134,18 +134,25 @@ pub(crate) struct Facts<'g> {
     pub(crate) edges: Vec<crate::Edge>,
     /// The results that only serve to compute them.
     pub(crate) scratch: Vec<&'g Node>,
-    /// Whether the walk's body reads a fact of its own unit.
-    pub(crate) are_own: bool,
+    /// The results of transforms that they are computed from, which must outlast the visits.
+    pub(crate) produced: Vec<&'g Node>,
+    /// Whether a unit's own facts are computed before its visit, which reads them or takes it apart.
+    pub(crate) are_due_first: bool,
 }
 
 /// A lowering that puts a unit beside its source, with the passes that then run on that unit.
 #[derive(Clone)]
 pub(crate) struct Segment<'g> {
     pub(crate) body: Vec<Stage<'g>>,
-    /// The lowering, if all of this may be skipped where its product is still up to date.
+    /// The lowering, if it keeps its source, so that its product may be up to date already.
     pub(crate) lowering: Option<&'g Node>,
-    /// Its text and its passes, by which a later plan knows it again.
-    pub(crate) key: (Arc<str>, Arc<[NodeId]>),
+    /// The kind of the lowered unit at its end.
+    pub(crate) kind: KindId,
+    /// Whether running it again would make the same.
+    pub(crate) is_pure: bool,
+    /// A later plan knows it again by its text and its passes.
+    pub(crate) text: Arc<str>,
+    pub(crate) passes: Arc<[NodeId]>,
     /// If it is a prerequisite, what it makes valid.
     pub(crate) ensures: Vec<&'g Node>,
 }
@@ -193,6 +200,7 @@ pub(crate) fn plan<'g>(
         graph,
         policy,
         is_query: policy.query,
+        has_shared_kind: graph.has_shared_kind(),
         chain: Vec::new(),
         base: 0,
         beside,
@@ -218,6 +226,7 @@ struct Planner<'g> {
     graph: &'g Graph,
     policy: Policy,
     is_query: bool,
+    has_shared_kind: bool,
     /// The kinds from the root to the unit that is being planned for. A depth is an index into it.
     chain: Vec<KindId>,
     /// The depth of the innermost unit that a lowering can replace: the root, or a lowered unit.

@@ -1,8 +1,9 @@
 //! Where each kind of unit lies, seen from the unit that is being planned for.
 
 use super::{Planner, error};
-use crate::Result;
-use crate::graph::{Item, KindId, NodeId, Route};
+use crate::bits::Bits;
+use crate::graph::{Item, KindId, NodeId, Place, Route};
+use crate::{Result, Role};
 
 impl Planner<'_> {
     /// The depth of the unit that is being planned for.
@@ -156,6 +157,42 @@ impl Planner<'_> {
         let any = children.first().map(|child| child.kind);
         let name = graph[pass].name();
         (exact.or_else(near).or(any)).ok_or_else(|| error(format!("`{name}` has no units to walk")))
+    }
+
+    /// Refuses `node` on the current unit if it can read a unit above that is not there.
+    pub(super) fn check_ancestors(&self, node: NodeId) -> Result<()> {
+        let graph = self.graph;
+        if !self.has_shared_kind {
+            return Ok(());
+        }
+        let (mut stack, mut seen) = (vec![&graph[node]], Bits::default());
+        while let Some(reader) = stack.pop() {
+            for read in reader
+                .reads
+                .iter()
+                .filter(|read| seen.insert(read.node.index()))
+            {
+                let source = &graph[read.node];
+                if graph.within(self.kind(), read.kind) {
+                    stack.push(source);
+                } else if read.place == Place::Above
+                    && source.def.role != Role::Lowering
+                    && !self.chain.contains(&read.kind)
+                {
+                    let (name, own, wanted) =
+                        (reader.name(), reader.def.unit.name, source.def.unit.name);
+                    let path = Vec::from_iter((0..=self.depth()).map(|depth| self.level(depth)));
+                    return Err(error(format!(
+                        "`{name}` needs `{}` of the {wanted} around its {own}, but there is none in \
+                         `{}`; write `{wanted}({})` to leave such units out",
+                        source.name(),
+                        path.join("/"),
+                        graph[node].name(),
+                    )));
+                }
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn misplaced(&self, node: NodeId) -> crate::Error {

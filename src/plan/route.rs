@@ -160,13 +160,14 @@ impl<'g> Planner<'g> {
         let lowering = passes.iter().find(|node| node.def.role == Role::Lowering);
         let text = inner.text.join(",");
         let segment = Segment {
-            lowering: lowering
-                .copied()
-                .filter(|node| is_pure && node.flags.keeps_source),
-            key: (
-                text.as_str().into(),
-                passes.iter().map(|node| node.id).collect(),
-            ),
+            lowering: lowering.copied().filter(|node| node.flags.keeps_source),
+            kind: self
+                .beside
+                .get(&self.chain)
+                .map_or(self.kind(), |beside| beside.kind),
+            is_pure,
+            text: text.as_str().into(),
+            passes: passes.iter().map(|node| node.id).collect(),
             ensures: match goal {
                 Goal::OnChildren(task) => task.iter().map(|need| &graph[need.node]).collect(),
                 Goal::Lower(lowering) => vec![&graph[*lowering]],

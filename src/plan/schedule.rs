@@ -341,6 +341,7 @@ impl<'g> Planner<'g> {
             return Err(crate::Error::of(crate::ErrorKind::MissingForm, message));
         }
         self.check_lowering(node)?;
+        self.check_ancestors(node.id)?;
         let lowers = self.lowers_to(node.id).is_some();
 
         let outer = std::mem::replace(&mut self.cause, Cause::Inside(name.clone()));

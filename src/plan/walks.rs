@@ -27,7 +27,11 @@ impl<'g> Planner<'g> {
         let (named, earlier) = (goal.named(), self.beside.clone());
         let (inner, end) = self.inside(kind, |planner| {
             let mut inner = planner.walk_body(goal)?;
-            if order != Order::Listed {
+            let is_consumed = planner
+                .beside
+                .get(&planner.chain)
+                .is_some_and(|it| it.consumed_by.is_some());
+            if order != Order::Listed && !is_consumed {
                 planner.restore_forms(&named, &mut inner)?;
             }
             Ok((inner, planner.kind()))
@@ -42,9 +46,17 @@ impl<'g> Planner<'g> {
         if route == Route::Lowered {
             (self.beside.entry(self.chain.clone())).and_modify(|beside| beside.kind = end);
         } else if !filter.is_empty() {
-            // Only some units were lowered, so a later walk lowers each anew if it can.
-            let stays = |chain: &Vec<KindId>| earlier.contains_key(chain);
-            (self.beside).retain(|chain, beside| beside.consumed_by.is_some() || stays(chain));
+            // Only some units were lowered, so a later walk lowers each anew.
+            let new = self
+                .beside
+                .extract_if(|chain, _| !earlier.contains_key(chain));
+            if let Some(by) = new.filter_map(|(_, beside)| beside.consumed_by).min() {
+                return Err(error(format!(
+                    "`{}` takes its units apart, so it must run on all of them; leave out `only` and \
+                     `except`, or have it declare `keeps_source`",
+                    graph[by].name()
+                )));
+            }
         }
 
         let mut passes = Vec::new();
@@ -177,6 +189,14 @@ impl<'g> Planner<'g> {
             }
         }
         let sources = graph.reachable(facts.iter().map(|(fact, _)| fact.id).collect());
+        let is_producer =
+            |node: &&Node| node.kind == kind && node.has_heap() && !node.is_analysis();
+        let produced = sources
+            .iter()
+            .map(|&id| &graph[id])
+            .filter(is_producer)
+            .collect();
+        let consumes = |pass: &Node| graph.lowers_beside(pass) && !pass.flags.keeps_source;
         let sources = sources.into_iter().filter(|id| !read.contains(id.index()));
         let is_own = |node: &&Node| node.kind == kind && node.is_analysis() && !node.inputs.is_fact;
         let scratch = sources.map(|id| &graph[id]).filter(is_own).collect();
@@ -201,7 +221,10 @@ impl<'g> Planner<'g> {
                 .chain(callers.then_some(Edge::Callers))
                 .collect(),
             scratch,
-            are_own: passes.iter().any(|pass| pass.inputs.own_facts),
+            produced,
+            are_due_first: passes
+                .iter()
+                .any(|pass| pass.inputs.own_facts || consumes(pass)),
         }
     }
 

@@ -29,6 +29,9 @@ impl Unit for Function {
     fn name(&self) -> Cow<'_, str> {
         self.name.as_str().into()
     }
+    fn print(&self) -> Option<String> {
+        Some(self.calls.join(","))
+    }
 }
 
 /// Reads `f:g,h g! h`, in which `f` calls `g` and `h`, and `g` writes.
@@ -238,4 +241,146 @@ fn mistakes_are_explained() {
         `visit` takes no passes in parentheses
           visit(hush)
           ^^^^^"#]].assert_eq(&errors.join("\n"));
+}
+
+#[test]
+fn a_fact_is_not_read_stale_after_a_change_to_a_child() {
+    let mut rig = rig("f:g g", Flaw::None);
+    let poke = transform("poke", "needs writes", |module: &mut Module, cx| {
+        module.0[1].writes = true;
+        cx.touched(&module.0[1]);
+        cx.query_named::<Writes, bool>("writes", &module.0[0])
+            .copied()
+    });
+    rig.manager.add(poke).unwrap();
+    assert!(
+        rig.manager
+            .run("poke")
+            .unwrap_err()
+            .message()
+            .contains("after changing a child")
+    );
+}
+
+struct Flag(bool);
+
+impl Unit for Flag {
+    const KIND: &str = "flag";
+}
+
+/// Makes a flag that says whether a callee writes, and empties the function.
+struct Select;
+
+impl Lowering for Select {
+    type From = Function;
+    type To = Flag;
+    fn declare(&self, deps: &mut Deps) {
+        deps.named(Edge::Callees, "writes");
+    }
+    fn run(&self, function: &mut Function, cx: &mut Context) -> Result<Flag> {
+        let callees = std::mem::take(function).calls;
+        Ok(Flag(
+            callees.iter().any(|callee| writes(cx, callee).unwrap()),
+        ))
+    }
+}
+
+#[test]
+fn facts_are_taken_before_a_lowering_empties_their_unit() {
+    for pipeline in ["select", "bottom-up(select)", "top-down(select)"] {
+        let mut rig = rig("main:f f:g g! other:leaf leaf", Flaw::None);
+        rig.manager
+            .add(Definition::lowering("select", Select))
+            .unwrap();
+        rig.manager.run(pipeline).unwrap();
+        let flags = rig
+            .manager
+            .lowered::<Flag>()
+            .into_iter()
+            .map(|(_, flag)| flag.0);
+        assert_eq!(
+            Vec::from_iter(flags),
+            [true, true, false, false, false],
+            "{pipeline}"
+        );
+    }
+}
+
+struct Number;
+
+impl Producer for Number {
+    type Unit = Function;
+    type Output<'h> = ();
+    fn run(&self, _: &mut Function, _: &mut Scope<Self>) -> Result<(bool, ())> {
+        Ok((false, ()))
+    }
+}
+
+#[test]
+fn a_fact_may_need_a_producer() {
+    let passes = [
+        Definition::producer("number", Number),
+        crate::toy::analysis::<Function>("summary", "needs number"),
+        transform("use", "callees summary", |_: &mut Function, _| Ok(true)),
+    ];
+    let mut rig = Rig::new(module("f:g g"), passes);
+    assert_eq!(visits(&rig.run("bottom-up(use)"), "use"), "g f");
+}
+
+/// Each node calls the one before. A removed one is `false`.
+struct Arena(Vec<bool>);
+struct Node(Vec<bool>, usize);
+
+impl Unit for Arena {
+    const KIND: &str = "arena";
+    fn children() -> Option<Children<Self>> {
+        let nodes = Children::by_handle(
+            |arena: &Self| (0..arena.0.len()).filter(|&index| arena.0[index]).collect(),
+            |arena, &index| arena.0[index].then(|| Node(std::mem::take(&mut arena.0), index)),
+            |arena, node| arena.0 = node.0,
+        );
+        Some(nodes.referring(|node: &Node| {
+            Vec::from_iter((node.1 as u64).checked_sub(1).map(UnitId::from))
+        }))
+    }
+}
+
+impl Unit for Node {
+    const KIND: &str = "node";
+    fn id(&self) -> u64 {
+        self.1 as u64
+    }
+    fn print(&self) -> Option<String> {
+        Some(self.0[self.1].to_string())
+    }
+}
+
+#[test]
+fn nothing_runs_on_a_handle_that_a_pass_has_removed() {
+    for pipeline in [
+        "remove,look",
+        "bottom-up(remove,look)",
+        "bottom-up(look,remove-quietly)",
+    ] {
+        let passes = [
+            crate::toy::analysis::<Node>("alive", ""),
+            transform("look", "callees alive", |node: &mut Node, _| {
+                match node.0[node.1] {
+                    true => Ok(false),
+                    false => Err("it is gone".into()),
+                }
+            }),
+            transform("remove-quietly", "", |node: &mut Node, _| {
+                Ok(node.1 == 1 && std::mem::take(&mut node.0[1]))
+            }),
+            transform("remove", "", |node: &mut Node, cx| {
+                let removes = node.1 == 1 && std::mem::take(&mut node.0[1]);
+                removes.then(|| cx.removed_unit());
+                Ok(removes)
+            }),
+        ];
+        let mut rig = Rig::new(Arena(vec![true; 3]), passes);
+        rig.manager.run(pipeline).unwrap();
+        assert_eq!(rig.manager.units().unwrap().len(), 3, "{pipeline}");
+    }
 }

@@ -380,3 +380,114 @@ fn a_touched_child_is_told_from_another_kind_with_its_identity() {
     let mut rig = Rig::new(Program(vec![function("global", 1)], vec![Global]), passes);
     rig.manager.run("change").unwrap();
 }
+
+/// A package holds procedures and variables. Both hold functions, and a procedure holds packages too.
+struct Package(Vec<Procedure>, Vec<Variable>);
+struct Procedure(Vec<Function>, Vec<Package>);
+struct Variable(Vec<Function>);
+
+macro_rules! holds {
+    ($unit:ident $kind:literal $first:tt $($second:tt)?) => {
+        impl Unit for $unit {
+            const KIND: &str = $kind;
+            fn children() -> Option<Children<Self>> {
+                let first = Children::slice(|unit: &mut Self| &mut unit.$first);
+                Some(first$(.and(Children::slice(|unit: &mut Self| &mut unit.$second)))?)
+            }
+            fn print(&self) -> Option<String> {
+                Some($kind.into())
+            }
+        }
+    };
+}
+holds!(Package "package" 0 1);
+holds!(Procedure "procedure" 0 1);
+holds!(Variable "variable" 0);
+
+#[test]
+fn a_need_of_a_unit_that_is_not_above_is_refused() {
+    let inner = Package(vec![], vec![Variable(vec![function("init", 0)])]);
+    let package = Package(
+        vec![Procedure(vec![function("body", 0)], vec![inner])],
+        vec![],
+    );
+    let passes = [
+        analysis::<Procedure>("frame", ""),
+        look("slots", "borrows frame"),
+        bump("any", ""),
+    ];
+    let mut rig = Rig::new(package, passes);
+    expect![[r#"
+        Plan: `slots` needs `frame` of the procedure around its function, but there is none in `package/package/variable/function`; write `procedure(slots)` to leave such units out
+
+        run frame on procedure (needed by slots)
+        run slots on body (requested)
+        free slots on body (last used by slots)
+        free frame on procedure (last used by function)
+
+        run any on init (requested)
+        run any on body (requested)
+    "#]].assert_eq(
+        &["slots", "procedure(slots)", "any"]
+            .map(|text| rig.run(text))
+            .join("\n"),
+    );
+}
+
+#[test]
+fn a_linker_never_gets_a_part_of_the_program() {
+    let fails = |source: &mut Function| Machine(100 / source.value);
+    let mut rig = back_end(Definition::lowering("select", Lower(fails, "")));
+    let mut error = |text| rig.manager.run(text).unwrap_err().to_string();
+    let mut errors = ["function<only=f>(select),link", "select,encode", "link"]
+        .map(&mut error)
+        .to_vec();
+    errors.push(
+        rig.manager
+            .edit("f", |_: &mut Function| ())
+            .unwrap_err()
+            .to_string(),
+    );
+    expect![[r#"
+        `select` takes its units apart, so it must run on all of them; leave out `only` and `except`, or have it declare `keeps_source`
+        pass `select` panicked on `g`: attempt to divide by zero
+        `g` has no code: it was edited or added since the others were lowered, or a lowering failed; only one that declares `keeps_source` can run again
+        a lowering has taken `f` apart; to edit it, have that lowering declare `keeps_source`"#]].assert_eq(&errors.join("\n"));
+}
+
+#[test]
+fn units_that_were_taken_apart_are_known_by_their_identity() {
+    let remove = |select| {
+        let mut rig = back_end(select);
+        let first = |module: &mut toy::Module, _: &mut Context| Ok(module.0.drain(..1).count() > 0);
+        rig.manager.add(transform("remove", "", first)).unwrap();
+        rig.manager
+            .run("select,remove,link")
+            .map(|_| rig.log.take().lines().last().unwrap().to_owned())
+    };
+    let named = Lower(|source: &mut Function| Machine(source.value), "");
+    assert_eq!(
+        remove(Definition::lowering("select", named)).unwrap(),
+        "g = 0"
+    );
+    assert!(
+        remove(consuming())
+            .unwrap_err()
+            .message()
+            .contains("leave each unit its name")
+    );
+}
+
+#[test]
+fn a_later_link_takes_the_code_as_an_earlier_run_left_it() {
+    let select = Lower(
+        |source: &mut Function| Machine(source.value),
+        "keeps-source",
+    );
+    let mut rig = back_end(Definition::lowering("select", select));
+    rig.run("select,allocate,encode");
+    assert_eq!(
+        rig.run("link"),
+        "run link on m (requested)\nf = 103, g = 100\n"
+    );
+}

@@ -85,9 +85,9 @@ fn written_nesting_is_kept_and_checking_finds_the_stale_read() {
         "function<only=g>(profile,dce)",
     ];
     expect![[r#"
-        function(profile,dce): FalseClaim: pass `dce` failed: it read a stale `purity` of `m`, which `profile` had broken earlier in the same walk; put them in separate groups, or leave out `function(...)`
-        function(fixpoint(dce,profile)): FalseClaim: pass `dce` failed: it read a stale `purity` of `m`, which `profile` had broken earlier in the same walk; put them in separate groups, or leave out `function(...)`
-        walker: FalseClaim: pass `dce` failed: it read a stale `purity` of `m`, which `profile` had broken earlier in the same walk; put them in separate groups, or leave out `function(...)`
+        function(profile,dce): FalseClaim: pass `dce` failed: it read a stale `purity` of `m`, which `profile` had broken earlier in the same walk; put them in separate groups
+        function(fixpoint(dce,profile)): FalseClaim: pass `dce` failed: it read a stale `purity` of `m`, which `profile` had broken earlier in the same walk; put them in separate groups
+        walker: FalseClaim: pass `dce` failed: it read a stale `purity` of `m`, which `profile` had broken earlier in the same walk; put them in separate groups
         function<only=g>(profile,dce): 30
     "#]].assert_eq(&pipelines.map(reads).concat());
 }

@@ -113,7 +113,7 @@ impl<F: Unit + Cfg + Default> LoopUnit<F> {
     }
 
     /// Its blocks, those of inner loops too, the header first. There are none once a pass has made it
-    /// stop being a loop; the remaining passes of the group still run on it.
+    /// stop being a loop; that pass should call `cx.removed_unit`.
     pub fn blocks(&self) -> Rc<[Block]> {
         self.shape().blocks
     }

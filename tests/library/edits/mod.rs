@@ -87,7 +87,17 @@ fn session(seed: u64, threads: usize) -> Vec<String> {
         log,
         messages,
     };
-    let pipelines = [(); 2].map(|()| pipeline(&mut session.rng));
+    // A lone `m-link` would take the units as `m-allocate` has left them in an earlier run.
+    let ends = [
+        [
+            "m-allocate,m-encode",
+            "m-select,m-allocate,m-link",
+            "m-allocate,m15!,m-encode",
+        ],
+        ["m-link", "m-encode", "m-select,m15!,m-link"],
+    ];
+    let ends = ends[session.rng.usize(..2)];
+    let pipelines = [(); 2].map(|()| pipeline(&mut session.rng, &ends));
     let favourites = [(); 3].map(|()| session.rng.usize(..ANALYSES));
     for _ in 0..24 {
         let choice = session.rng.usize(..6);
@@ -137,7 +147,7 @@ fn function(rng: &mut Rng, number: usize) -> Function {
     })
 }
 
-fn pipeline(rng: &mut Rng) -> String {
+fn pipeline(rng: &mut Rng, ends: &[&str]) -> String {
     let in_functions = |rng: &mut Rng| {
         let passes =
             (0..ALLOCATE).filter(|&pass| matches!(LEVELS[pass], Level::Function | Level::Loop));
@@ -154,13 +164,7 @@ fn pipeline(rng: &mut Rng) -> String {
         _ => NAMES[rng.usize(..ALLOCATE).max(rng.usize(..ALLOCATE))].into(),
     };
     let mut steps = Vec::from_iter((0..rng.usize(1..4)).map(|_| step(rng)));
-    let ends = [
-        "m-allocate,m-encode",
-        "m-select,m-allocate,m-link",
-        "m-link",
-        "m-allocate,m15!,m-encode",
-    ];
-    steps.extend(ends.get(rng.usize(..8)).map(|&end| end.into()));
+    steps.extend(ends.get(rng.usize(..6)).map(|&end| end.into()));
     steps.join(",")
 }
 
