@@ -137,7 +137,10 @@ impl<'a> Interpreter<'a> {
         let due = Vec::from_iter(positions.iter().copied().filter(is_due));
         let compute = |this: &mut Self, at: &mut Cursor<'_>| {
             this.events.move_to(at.state);
-            this.verify_suspects(|node| fact.inputs.sources.contains(node.id.index()), at)?;
+            // The fact itself may be in doubt from before any pass read it of siblings.
+            let is_source =
+                |node: &Node| node.id == fact.id || fact.inputs.sources.contains(node.id.index());
+            this.verify_suspects(is_source, at)?;
             this.supply(
                 fact,
                 LazyCause::Is(cause),

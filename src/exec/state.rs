@@ -194,8 +194,10 @@ impl UnitState {
         match node.kind == self.kind {
             true => self.results.valid.contains(node.slot),
             false => {
-                self.is_valid_below(graph, node)
-                    && (!node.is_analysis() || self.is_sure(graph, node))
+                let is_current = || {
+                    self.is_sure(graph, node) && (!node.inputs.is_fact || self.has_settled(node))
+                };
+                self.is_valid_below(graph, node) && (!node.is_analysis() || is_current())
             }
         }
     }

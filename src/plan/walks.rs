@@ -165,7 +165,17 @@ impl<'g> Planner<'g> {
             .map(|&id| &graph[id])
             .chain(passes.iter().copied());
         for pass in outermost_first {
-            for fact in pass.inputs.facts.iter().map(|&id| &graph[id]) {
+            // A pass over the parent needs a fact in order to ask for results that read it.
+            let is_needed = pass.inputs.is_fact
+                && matches!(goal, Goal::OnChildren(_))
+                && named.contains(&pass.id);
+            for fact in pass
+                .inputs
+                .facts
+                .iter()
+                .map(|&id| &graph[id])
+                .chain(is_needed.then_some(pass))
+            {
                 if fact.kind == kind && facts.iter().all(|(known, _)| known.id != fact.id) {
                     let cause = match goal {
                         _ if fact.id != pass.id => Cause::NeededBy(pass.name().clone()),
