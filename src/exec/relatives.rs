@@ -26,7 +26,8 @@ impl Context {
         Ok(heap.map(|heap| unsafe { heap.value() }))
     }
 
-    /// The results of `P` for the siblings that refer to this pass's unit, in their order. The pass
+    /// The results of `P` for the siblings that refer to this pass's unit, in the order of their
+    /// identities, so that moving units changes nothing. The pass
     /// must declare [`needs_callers`](crate::Deps::needs_callers).
     pub fn callers<P: Yields>(&self) -> Result<Vec<&P::Value<'_>>> {
         let heaps = self.caller_heaps(self.along(Edge::Callers, key::<P>(), None, P::NAME)?)?;
@@ -194,7 +195,7 @@ impl Context {
         let (relations, own, _) = self.place_in_calls()?;
         self.note(read, None);
         let mut callers = relations.calls[own].callers.clone();
-        callers.sort_unstable_by_key(|&caller| relations.calls[caller].position);
+        callers.sort_unstable_by_key(|&caller| relations.calls[caller].id);
         let facts = callers
             .into_iter()
             .map(|caller| relations.fact(read.node, caller));

@@ -18,7 +18,9 @@ fn after_any_edits_results_are_those_of_a_fresh_manager() {
     let seeds = std::env::var("PASSDAG_TEST_SEEDS").map_or(100, |text| text.parse().unwrap());
     let first = std::env::var("PASSDAG_TEST_FIRST_SEED").map_or(0, |text| text.parse().unwrap());
     let mut all = String::new();
-    for seed in first..first + seeds {
+    // These found faults that none of the first cases does.
+    let rare = [224, 356, 598, 1180].into_iter().filter(|_| seeds >= 50);
+    for seed in (first..first + seeds).chain(rare) {
         let [serial, parallel] = [1, 4].map(|threads| session(seed, threads));
         assert_eq!(serial, parallel, "seed {seed}");
         all += &serial.concat();

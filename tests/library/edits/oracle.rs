@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use passdag::{Edge, Result};
+use passdag::{Edge, Result, UnitId};
 
 use super::world::{ANALYSES, Body, Level, Module, Reader, Spec, formula};
 
@@ -99,7 +99,10 @@ impl Reader for Known<'_> {
     }
     fn callers(&self, analysis: usize) -> Result<Vec<u64>> {
         let functions = self.module.functions.iter();
-        let callers = functions.filter(|function| function.0.calls.contains(&self.body.name));
+        let mut callers =
+            Vec::from_iter(functions.filter(|function| function.0.calls.contains(&self.body.name)));
+        callers.sort_by_key(|caller| UnitId::from(&caller.0.name));
+        let callers = callers.into_iter();
         Ok(callers
             .map(|caller| self.of(analysis, &caller.0.name))
             .collect())
