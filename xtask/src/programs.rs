@@ -43,6 +43,8 @@ pub const NLOPT: Library = library("nlopt", "0.8.1", "nlopt-2.9.1");
 
 /// littlefs. Only the [whole programs](crate::whole_programs) fetch it.
 pub const LITTLEFS: Library = library("littlefs2-sys", "0.4.0", "littlefs");
+/// miniz. Only the whole programs fetch it.
+pub const MINIZ: Library = library("miniz-sys", "0.1.12", ".");
 /// meshoptimizer, in C++. Only the whole programs fetch it.
 pub const MESHOPT: Library = library("meshopt", "0.4.1", "vendor/src");
 

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use crate::programs::{self, BZIP2, LITTLEFS, LZ4, Library, MESHOPT, ZLIB};
+use crate::programs::{self, BZIP2, LITTLEFS, LZ4, Library, MESHOPT, MINIZ, ZLIB};
 use crate::{Result, shell};
 
 /// What every program is built with, as firmware and small tools usually are.
@@ -27,7 +27,7 @@ pub struct WholeProgram {
 
 /// All of them. The first is for Cortex-M4.
 #[rustfmt::skip]
-pub const ALL: [WholeProgram; 5] = [
+pub const ALL: [WholeProgram; 6] = [
     WholeProgram {
         main: "littlefs.c", library: LITTLEFS, stems: "lfs lfs_util", is_held_out: false,
         flags: "-nostdlib -DLFS_NO_MALLOC -DLFS_NO_ASSERT -DLFS_NO_DEBUG -DLFS_NO_WARN -DLFS_NO_ERROR",
@@ -41,7 +41,11 @@ pub const ALL: [WholeProgram; 5] = [
         stems: "blocksort bzlib compress crctable decompress huffman randtable",
     },
     WholeProgram {
-        main: "lz4.c", library: LZ4, stems: "lz4 lz4frame lz4hc xxhash", flags: "", is_held_out: true,
+        main: "lz4.c", library: LZ4, stems: "lz4 lz4frame lz4hc xxhash", flags: "", is_held_out: false,
+    },
+    WholeProgram {
+        main: "miniz.c", library: MINIZ, stems: "miniz", is_held_out: true,
+        flags: "-DMINIZ_NO_STDIO -DMINIZ_NO_ARCHIVE_APIS",
     },
     WholeProgram {
         main: "meshopt.cpp", library: MESHOPT, flags: "-std=c++20", is_held_out: true,

@@ -54,9 +54,10 @@ pub(super) fn searched(bench: &Bench, names: Option<String>) -> Result<Vec<Row>>
     let mut sorted = Vec::from_iter(rows.iter().map(|row| (row.ratio, row.ours, row.peer)));
     sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
     if let Some(&(_, ours, peer)) = sorted.first() {
-        let (_, middle, its_peer) = sorted[sorted.len() / 2];
+        let middle = [(sorted.len() - 1) / 2, sorted.len() / 2];
+        let middle = middle.map(|at| Row::cost("", sorted[at].1, sorted[at].2, "bytes"));
         rows.push(Row::geometric_mean("whole/mean", &rows));
-        rows.push(Row::cost("whole/median", middle, its_peer, "bytes"));
+        rows.push(Row::geometric_mean("whole/median", &middle));
         rows.push(Row::cost("whole/worst", ours, peer, "bytes"));
     }
     Ok(rows)
