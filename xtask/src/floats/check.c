@@ -2,6 +2,7 @@
 // Any NaN matches any NaN, since LLVM does not say which one arithmetic gives.
 // The includer defines LONG, ROUGH (to allow for rounding), and PROGRAMS as a list of
 // X(seed, element size, is an integer, elements in each array, may overlap).
+#include <fenv.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
@@ -108,7 +109,10 @@ int main(void) {
   for (current = programs; current < programs + sizeof programs / sizeof *programs; current++)
     for (trial = 0; trial < TRIALS; trial++) {
       unsigned long left[2][RESULTS] = {0};
+      feclearexcept(FE_OVERFLOW);
       run(0, pages, left[0]);
+      // Fast-math flags promise finite values, so a trial that overflows has no right result.
+      if (ROUGH && fetestexcept(FE_OVERFLOW)) continue;
       run(1, pages, left[1]);
       int at = 0;
       while (at < RESULTS && agree(left[0][at], left[1][at])) at++;
