@@ -8,7 +8,7 @@ use passdag::{Context, Deps, Params, Result, Transform, register};
 use passdag_llvm::Function;
 use rustc_hash::FxHashMap;
 
-use crate::classify::{has_work, is_address_arithmetic, is_fallback, movable_part};
+use crate::classify::{has_work, is_address_arithmetic, is_barrier, is_fallback, movable_part};
 use crate::conflicts::{Aliases, Moving, obstacles};
 use crate::edges::{Prepared, asks_about_memory};
 use crate::ir::{Block, Body, Builder, Opcode, Value};
@@ -113,10 +113,17 @@ fn sink_stores(aliases: &mut Aliases, order: &[Value]) -> Vec<Value> {
     let backwards: Vec<Value> = order.iter().rev().copied().collect();
     let obstacles = obstacles(aliases, &backwards, Moving::Stores);
     let mut slots: Vec<usize> = (1..=order.len()).collect();
+    // The nearest obstacle may itself sink past a farther one. So a store stops at the greatest slot of
+    // anything up to its nearest obstacle that could be one.
+    let mut greatest: Vec<usize> = Vec::with_capacity(order.len());
     for (at, &instruction) in backwards.iter().enumerate() {
         if instruction.is(Opcode::LLVMStore) && is_movable_access(instruction) {
-            slots[at] = obstacles[at].map_or(0, |obstacle| slots[obstacle]);
+            slots[at] = obstacles[at].map_or(0, |obstacle| greatest[obstacle]);
         }
+        let effects = instruction.effects();
+        let may_obstruct = effects.reads || effects.writes || is_barrier(instruction);
+        let own = if may_obstruct { slots[at] } else { 0 };
+        greatest.push(own.max(greatest.last().copied().unwrap_or(0)));
     }
     let mut sunk = sorted(&backwards, |at| slots[at]);
     sunk.reverse();

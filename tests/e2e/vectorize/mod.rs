@@ -450,6 +450,16 @@ fn accesses_move_as_far_as_aliasing_allows() {
             &["store float 1.0, ptr %p", "%x = load float, ptr %q"],
             &[0, 1],
         ),
+        // The second store passes the `memset`, but the first may overlap both.
+        (
+            &[
+                "%g = getelementptr i8, ptr %q, i64 4",
+                "store float 1.0, ptr %p",
+                "store float 1.0, ptr %q",
+                "call void @llvm.memset.p0.i64(ptr %g, i8 0, i64 40, i1 false)",
+            ],
+            &[0, 1, 3, 2],
+        ),
         (&[STORE_A, MEMSET_B], &[1, 0]),
         (&[MEMSET_B, LOAD_A], &[1, 0]),
         (&[STORE_B, MEMSET_B], &[0, 1]),
