@@ -80,8 +80,8 @@ impl Options {
         let is_path = self.0.try_get_one::<PathBuf>(id).is_ok();
         let values = self.0.get_raw(id).into_iter().flatten().map(Path::new);
         let arguments = values.map(|value| {
-            let whole = std::path::absolute(value).ok();
-            let whole = whole.filter(|whole| is_path && whole.exists());
+            let whole = is_path.then(|| std::path::absolute(value).ok()).flatten();
+            let whole = whole.filter(|whole| whole.exists());
             format!("--{long}={}", whole.as_deref().unwrap_or(value).display())
         });
         arguments.collect()

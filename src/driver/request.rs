@@ -47,11 +47,15 @@ pub fn read_pipeline(lists: &[impl AsRef<str>]) -> Result<Pipeline> {
 pub fn read_passes(lists: &[impl AsRef<str>]) -> Result<Vec<Element>> {
     let mut elements = Vec::new();
     for list in lists.iter().map(AsRef::as_ref) {
-        elements.extend(match file_of(list) {
+        let parsed = match file_of(list) {
             Some(file) => Element::parse(as_text(&read_file(Path::new(file), MAX_LIST)?, file)?)
                 .map_err(|error| Error::of(error.kind(), format!("{file}: {error}")))?,
             None => Element::parse(list)?,
-        });
+        };
+        match elements.is_empty() {
+            true => elements = parsed,
+            false => elements.extend(parsed),
+        }
     }
     match elements.iter().find(|pass| file_of(pass.name()).is_some()) {
         Some(file) => Err(file.error("a file of passes takes a `-p` of its own")),
@@ -218,7 +222,9 @@ fn flattened(elements: &[Element]) -> Vec<&Element> {
     let mut all = Vec::with_capacity(elements.len());
     for element in elements {
         all.push(element);
-        all.extend(flattened(element.nested().unwrap_or_default()));
+        if let Some(nested) = element.nested() {
+            all.extend(flattened(nested));
+        }
     }
     all
 }
@@ -226,5 +232,7 @@ fn flattened(elements: &[Element]) -> Vec<&Element> {
 /// Whether `typed` is `pass`, however it is spelled.
 fn names(typed: &Element, pass: &Element) -> bool {
     let is_it = |element: &Element| element.name() == pass.name();
-    is_it(typed) || typed.respelled().as_ref().is_some_and(is_it)
+    // Respelling keeps the length, and this is asked of every pass in a list.
+    typed.name().len() == pass.name().len()
+        && (is_it(typed) || typed.respelled().as_ref().is_some_and(is_it))
 }

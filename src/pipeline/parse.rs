@@ -49,7 +49,9 @@ impl<'a> Parser<'a> {
 
     fn element(&mut self, depth: usize) -> Result<Element> {
         let start = self.at;
-        let name = self.take_while(|c| !c.is_whitespace() && !",;()<>#".contains(c));
+        let name = self.take_while(|c| {
+            !c.is_whitespace() && !matches!(c, ',' | ';' | '(' | ')' | '<' | '>' | '#')
+        });
         if name.is_empty() {
             return Err(self.error(start, "expected the name of a pass"));
         }
@@ -58,7 +60,8 @@ impl<'a> Parser<'a> {
         while self.eat('<') {
             groups.push(self.params()?);
         }
-        let params = Some(groups.join("><")).filter(|params| !params.is_empty());
+        let params = (!groups.is_empty()).then(|| groups.join("><"));
+        let params = params.filter(|params| !params.is_empty());
         let span = start..self.at;
         let nested = if self.eat('(') {
             Some(self.nested(depth + 1)?)

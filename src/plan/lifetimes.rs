@@ -4,7 +4,11 @@
 //! something that repeats counts at the end of the repetition, and a use of the parent's heap
 //! inside a walk counts at the end of the walk.
 
-use super::{Action, Free, Schedule, Stage, Step};
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::{Action, Free, Job, Schedule, Stage, Step};
 use crate::Role;
 use crate::bits::Bits;
 use crate::graph::{Graph, KindId, Node, NodeId, Route};
@@ -20,6 +24,7 @@ impl<'g> Schedule<'g> {
             foreign_placed,
             held: Bits::default(),
             enclosing: Vec::new(),
+            shared_jobs: FxHashSet::default(),
         };
         held.iter()
             .for_each(|&node| analyzer.used(&graph[node], &mut Vec::new()));
@@ -38,14 +43,25 @@ struct Analyzer<'g> {
     held: Bits,
     /// The kinds of unit that the enclosing walks go through.
     enclosing: Vec<KindId>,
+    /// The addresses of the jobs that several stages share, once the last of those has been met.
+    shared_jobs: FxHashSet<usize>,
 }
 
 impl<'g> Analyzer<'g> {
     /// Places frees in `stages`, and passes to `later` those that must wait for an outer step.
     fn stages(&mut self, stages: &mut [Stage<'g>], repeats: bool, later: &mut Vec<Free<'g>>) {
         for stage in stages.iter_mut().rev() {
+            // A later stage with the same jobs has used all that these use, so nothing ends here.
+            let address = Arc::as_ptr(&stage.jobs).addr();
+            let is_flat = |job: &Job| job.steps().all(|step| step.bodies().is_empty());
+            if Arc::strong_count(&stage.jobs) > 1
+                && stage.jobs.iter().all(is_flat)
+                && !self.shared_jobs.insert(address)
+            {
+                continue;
+            }
             let mut after_stage = Vec::new();
-            for job in stage.jobs.iter_mut().rev() {
+            for job in Arc::make_mut(&mut stage.jobs).iter_mut().rev() {
                 for step in [&mut job.step]
                     .into_iter()
                     .chain(job.analyses.iter_mut().rev())
@@ -72,8 +88,9 @@ impl<'g> Analyzer<'g> {
             Action::Walk(walk) if walk.route == Route::Nested => {
                 let placed = std::mem::replace(&mut self.placed, self.held.clone());
                 let explored = std::mem::take(&mut self.explored);
+                let shared_jobs = std::mem::take(&mut self.shared_jobs);
                 self.stages(&mut walk.body, repeats, &mut Vec::new());
-                (self.placed, self.explored) = (placed, explored);
+                (self.placed, self.explored, self.shared_jobs) = (placed, explored, shared_jobs);
             }
             Action::Walk(walk) => {
                 (walk.facts.scratch).retain(|node| !self.placed.contains(node.id.index()));

@@ -60,7 +60,8 @@ pub(crate) struct Schedule<'g> {
 pub(crate) struct Stage<'g> {
     /// The kind of that unit when the stage starts.
     pub(crate) kind: KindId,
-    pub(crate) jobs: Vec<Job<'g>>,
+    /// Equal mentions of a pass share them.
+    pub(crate) jobs: Arc<[Job<'g>]>,
     /// Whether its prerequisites may undo each other, so that jobs run again.
     pub(crate) may_repeat: bool,
     /// What such a stage frees once it is over.
@@ -303,7 +304,7 @@ impl<'g> Step<'g> {
 pub(crate) fn each_pass<'p, 'g>(stages: &'p [Stage<'g>], visit: &mut impl FnMut(&'p PassStep<'g>)) {
     for step in stages
         .iter()
-        .flat_map(|stage| &stage.jobs)
+        .flat_map(|stage| stage.jobs.iter())
         .flat_map(Job::steps)
     {
         step.pass().into_iter().for_each(&mut *visit);

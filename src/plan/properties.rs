@@ -42,7 +42,7 @@ impl<'g> Checker<'g> {
     fn stages(&mut self, stages: &[Stage<'g>]) -> Result<()> {
         let mut steps = stages
             .iter()
-            .flat_map(|stage| &stage.jobs)
+            .flat_map(|stage| stage.jobs.iter())
             .flat_map(Job::steps);
         steps.try_for_each(|step| self.step(step))
     }

@@ -27,7 +27,7 @@ pub(super) struct Mention {
 }
 
 impl<'g> Planner<'g> {
-    /// As [`together`](Self::together), but copies the stage of an equal mention if there was one.
+    /// As [`together`](Self::together), but shares the stage of an equal mention if there was one.
     pub(super) fn together_or_repeated(
         &mut self,
         calls: &'g [Call],

@@ -113,7 +113,7 @@ impl<'g> Planner<'g> {
         let may_repeat = may_repeat(&jobs);
         sequence.stages.push(Stage {
             kind,
-            jobs,
+            jobs: jobs.into(),
             may_repeat,
             frees: Vec::new(),
         });

@@ -125,6 +125,12 @@ fn level_in_passes(options: &Options) -> Option<String> {
     // A pipe can be read only once, and that has happened.
     let is_pipe = |file: &str| !Path::new(file).is_file();
     let lists = lists.filter(|list| !list.trim().strip_prefix('@').is_some_and(is_pipe));
+    // A list can be long, and this is asked several times.
+    let may_name_it =
+        |list: &str| list.contains('@') || list.to_ascii_lowercase().contains("default");
+    if !lists.clone().any(may_name_it) {
+        return None;
+    }
     let passes = read_passes(&Vec::from_iter(lists)).ok()?;
     let default = (passes.iter()).find(|pass| pass.name().eq_ignore_ascii_case("default"))?;
     let level = default.params()?.strip_prefix(['O', 'o'])?.to_lowercase();

@@ -22,13 +22,30 @@ struct FormPassAdaptor : PassInfoMixin<FormPassAdaptor> {
   PreservedAnalyses Preserved;
 };
 
+// Whether only our own callbacks and LLVM's rule for `optnone` are registered. A host, a plugin or
+// an option such as -print-after adds others.
+bool hasPlainCallbacks(const Session &S) {
+  const PassInstrumentationCallbacks &All = S.Callbacks;
+  return S.Own && All.ShouldRunOptionalPassCallbacks.size() == 2 &&
+         All.BeforeSkippedPassCallbacks.empty() && All.BeforeNonSkippedPassCallbacks.size() == 1 &&
+         All.AfterPassCallbacks.size() == 1;
+}
+
+bool isOptimizedFunction(const Function &F) { return !F.hasOptNone(); }
+bool isOptimizedFunction(const Module &) { return false; }
+
 // Rust itself reports the pass that it calls, so the observer is told only what is inside.
 template <typename UnitT, typename PassT, typename RunT>
 std::optional<PreservedAnalyses> runInstrumented(Session &S, PassT &Pass, UnitT &Unit,
                                                  AnalysisManager<UnitT> &Manager,
                                                  const Observer &Events, RunT Run) {
   SaveAndRestore Outer(S.Current, Observer());
-  auto Instrumentation = Manager.template getResult<PassInstrumentationAnalysis>(Unit);
+  PassInstrumentation Instrumentation;
+  // Each callback allocates, which together takes longer than a pass that finds nothing to do.
+  if (isOptimizedFunction(Unit) && hasPlainCallbacks(S))
+    S.RunningPass = Pass.name();
+  else
+    Instrumentation = Manager.template getResult<PassInstrumentationAnalysis>(Unit);
   if (!Instrumentation.template runBeforePass<UnitT>(Pass, Unit))
     return std::nullopt;
   S.Current = Events;

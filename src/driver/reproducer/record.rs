@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::OsString;
+use std::fmt::Write as _;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
@@ -123,8 +124,11 @@ impl Flags {
                 std::env::temp_dir().join(format!("{name}-{random:012x}.repro"))
             }
         };
-        let passes: Vec<String> = request.passes.iter().map(ToString::to_string).collect();
-        let mut arguments = vec![format!("--passes={}", passes.join(","))];
+        let mut passes = String::from("--passes=");
+        for (index, pass) in request.passes.iter().enumerate() {
+            write!(passes, "{}{pass}", if index == 0 { "" } else { "," }).map_err(Error::new)?;
+        }
+        let mut arguments = vec![passes];
         arguments.extend(request.form.map(|form| format!("--to={}", form.name)));
         let flags = recorded_flags(request.family);
         arguments.extend(flags.iter().flat_map(|flag| options.written(flag)));

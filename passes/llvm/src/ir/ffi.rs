@@ -77,7 +77,10 @@ pub fn collect_bytes<T>(produce: impl FnOnce(Sink<'_>) -> T) -> (T, Vec<u8>) {
 /// As [`collect_bytes`], for text.
 pub fn collect<T>(produce: impl FnOnce(Sink<'_>) -> T) -> (T, String) {
     let (result, sent) = collect_bytes(produce);
-    (result, String::from_utf8_lossy(&sent).into_owned())
+    match sent.is_empty() {
+        true => (result, String::new()),
+        false => (result, String::from_utf8_lossy(&sent).into_owned()),
+    }
 }
 
 #[repr(C)]

@@ -1,5 +1,7 @@
 //! Turns one element of a pipeline into steps, for the target of one module.
 
+use std::borrow::Cow;
+
 use passdag::{Element, Pipeline, Result};
 use rustc_hash::FxHashMap;
 
@@ -17,11 +19,11 @@ const NEEDS_OPTION: [(&str, &str); 2] = [
 /// The most elements whose steps one module remembers.
 const MAX_REMEMBERED: usize = 1024;
 
-/// The steps of the elements that a module has met, by their text and `in_function`.
+/// The steps of the elements that a module has met, by `in_function` and then by their text.
 ///
 /// A tuner's list names a few passes thousands of times. Building LLVM's objects for each mention
 /// would cost several times as much as running them.
-type Remembered = FxHashMap<(String, bool), Pipeline>;
+type Remembered = [FxHashMap<String, Pipeline>; 2];
 
 #[derive(Clone, Copy)]
 pub struct Resolver<'a> {
@@ -40,8 +42,13 @@ struct Steps {
 impl Resolver<'_> {
     /// The steps of `element`, or `None` if it is not LLVM's.
     pub fn resolve(self, element: &Element) -> Result<Option<Pipeline>> {
-        let key = (element.to_string(), self.in_function);
-        let known = (self.module).with_attached(|all: &mut Remembered| all.get(&key).cloned());
+        let text = match (element.params(), element.nested()) {
+            (None, None) => Cow::Borrowed(element.name()),
+            _ => element.to_string().into(),
+        };
+        let place = usize::from(self.in_function);
+        let known =
+            (self.module).with_attached(|all: &mut Remembered| all[place].get(&*text).cloned());
         if known.is_some() {
             return Ok(known);
         }
@@ -50,10 +57,10 @@ impl Resolver<'_> {
         };
         if steps.is_shareable {
             self.module.with_attached(|all: &mut Remembered| {
-                if all.len() == MAX_REMEMBERED {
-                    all.clear();
+                if all[place].len() == MAX_REMEMBERED {
+                    all[place].clear();
                 }
-                all.insert(key, steps.pipeline.clone());
+                all[place].insert(text.into(), steps.pipeline.clone());
             });
         }
         Ok(Some(steps.pipeline))

@@ -376,3 +376,19 @@ fn every_description_is_of_a_pass() {
         );
     }
 }
+
+/// The planner shares one stage among equal mentions, and only the last of them may free results.
+#[test]
+fn a_repeated_pass_runs_each_time_and_frees_after_the_last() {
+    let passes = ["licm,gvn"; 4].join(",");
+    let story = events(&mut Manager::new(module(SUM)), &passes, "sum");
+    let lines = Vec::from_iter(story.lines());
+    for run in ["run lcssa (needed by licm)", "run gvn (requested)"] {
+        assert_eq!(lines.iter().filter(|line| **line == run).count(), 4);
+    }
+    let last_run = lines
+        .iter()
+        .rposition(|line| *line == "run gvn (requested)");
+    let first_free = lines.iter().position(|line| line.contains("last used by"));
+    assert!(first_free > last_run, "{story}");
+}
