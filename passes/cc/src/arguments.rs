@@ -49,6 +49,10 @@ pub(crate) struct Summary {
     pub disables_passes: bool,
     /// Whether a response file is a pipe, which only clang may read, and only once.
     pub reads_pipe: bool,
+    /// Whether a flag has one source go through several processes.
+    splits_jobs: bool,
+    /// How many words may be inputs. The values of some flags count too.
+    inputs: usize,
     pub llvm_options: Vec<String>,
     pub plugins: Vec<String>,
 }
@@ -70,6 +74,15 @@ impl Summary {
         summary
     }
 
+    /// Whether clang may start other programs. It does a single job in its own process.
+    pub fn starts_programs(&self) -> bool {
+        match self.reach {
+            Reach::FrontEnd => false,
+            Reach::Link => self.inputs > 0,
+            _ => self.splits_jobs || self.inputs > 1 && self.output.is_none(),
+        }
+    }
+
     fn read<'a>(&mut self, word: &OsStr, rest: &mut impl Iterator<Item = &'a OsString>) {
         let text = word.to_string_lossy();
         let (flag, value) = text.split_once('=').unwrap_or((&text, ""));
@@ -87,6 +100,12 @@ impl Summary {
             "-flto" => self.lto = Lto::Full,
             "-fno-lto" => self.lto = Lto::None,
             "-fthinlto-index" => self.is_thin_back_end = true,
+            "-fno-integrated-as"
+            | "-no-integrated-as"
+            | "-fno-integrated-cc1"
+            | "-save-temps"
+            | "-fembed-bitcode"
+            | "--offload-arch" => self.splits_jobs = true,
             "-fpass-plugin" => self.plugins.push(value.into()),
             _ if DISABLING.contains(&flag) => self.disables_passes = true,
             "-mllvm" => self.llvm_options.push(take_value().display().to_string()),
@@ -102,7 +121,7 @@ impl Summary {
             _ if flag.len() > 2 && flag.starts_with("-X") || WITH_VALUE.contains(&&*text) => {
                 take_value();
             }
-            _ => {}
+            _ => self.inputs += usize::from(flag == "-" || !flag.starts_with('-')),
         }
     }
 

@@ -11,6 +11,7 @@ mod handover;
 mod launch;
 mod library;
 mod orders;
+mod oversee;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -45,7 +46,7 @@ pub fn command() -> Command {
         .args_override_self(true)
 }
 
-/// Runs the subcommand `cc`. It returns only if clang cannot be started.
+/// Runs the subcommand `cc`. If clang does all the work in one process, this one becomes it.
 pub fn run(options: &Options) -> Result<ExitCode> {
     let words: Vec<OsString> = options.values("compiler").cloned().collect();
     let (compiler, arguments) = Compiler::find(&words)?;
@@ -56,9 +57,15 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     if !passes.is_empty() {
         launch.set_passes(&read_passes(&passes)?);
     }
+    let starts_programs = arguments::Summary::of(arguments).starts_programs();
     let mut command = launch.command()?;
-    let error = command.exec();
-    Err(format!("cannot run `{}`: {error}", command.get_program().display()).into())
+    let ended = match starts_programs {
+        true => oversee::run(&mut command),
+        false => Err(command.exec()),
+    };
+    ended.map_err(|error| {
+        format!("cannot run `{}`: {error}", command.get_program().display()).into()
+    })
 }
 
 /// What the launcher makes of a response file's text. The files that it names are not read.

@@ -1,6 +1,7 @@
 //! Every kind of clang command does through `cc` what it does without.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
@@ -135,5 +136,27 @@ fn a_signal_reaches_clang_and_nothing_stays() {
         shell(&sandbox, &format!("kill -TERM {}", child.id())).ok();
         assert_eq!(child.wait().unwrap().signal(), Some(15));
         until(2);
+    }
+}
+
+/// Such a clang starts a compiler for each source, and on its own would leave that one running.
+#[test]
+fn a_signal_also_ends_the_jobs_of_a_command_with_several() {
+    let sandbox = samples();
+    let prepare = "mkdir tmp; mkfifo never.h; echo '#include \"never.h\"' > a.c";
+    shell(&sandbox, prepare).ok();
+    let before = sandbox.path("").read_dir().unwrap().count();
+    for (signal, rest) in [(15, "hf.c a.c -o program"), (1, "-c a.c hf.c")] {
+        let mut command = sandbox.command(PASSDAG);
+        command.env("TMPDIR", sandbox.path("tmp"));
+        command.args(["cc", "--", "clang-22"]).args(rest.split(' '));
+        let mut child = command.spawn().unwrap();
+        // This returns once the compiler reads the header, and a write fails once nobody does.
+        let mut header = std::fs::File::create(sandbox.path("never.h")).unwrap();
+        shell(&sandbox, &format!("kill -{signal} {}", child.id())).ok();
+        assert_eq!(child.wait().unwrap().signal(), Some(signal));
+        assert!(header.write_all(b"\n").is_err());
+        assert_eq!(sandbox.path("tmp").read_dir().unwrap().count(), 0);
+        assert_eq!(sandbox.path("").read_dir().unwrap().count(), before);
     }
 }
