@@ -7,7 +7,7 @@ use super::{Row, measure};
 use crate::programs::ZLIB;
 use crate::{Result, shell};
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 7;
 
 pub(super) fn run() -> Result<Vec<Row>> {
     let built = match std::env::var_os("PASSDAG") {

@@ -7,6 +7,7 @@ mod driver;
 mod kernels;
 mod leap;
 mod libraries;
+mod lists;
 pub mod measure;
 mod overhead;
 mod reduce;
@@ -28,6 +29,7 @@ const BENCHES: &[(&str, Bench)] = &[
     ("overhead", overhead::run),
     ("scale", scale::run),
     ("driver", driver::run),
+    ("lists", lists::run),
     ("cc", cc::run),
     ("kernels", kernels::run),
     ("libraries", libraries::run),
