@@ -120,6 +120,11 @@ pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
         .form
         .map(|form| &form.name)
         .filter(|&name| family.default_form.as_ref() != Some(name));
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let jobs = options
+        .value::<u16>("threads")
+        .filter(|&&jobs| jobs > 0)
+        .map_or(cores, |&jobs| jobs.into());
     let runner = Runner {
         program: std::env::current_exe()?,
         variables: cli::command(driver)
@@ -130,7 +135,7 @@ pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
         form: chosen.cloned(),
         compiling: Patience::new(flags.timeout),
         test: (!flags.test.is_empty())
-            .then(|| Test::new(flags.test.clone(), result, flags.timeout)),
+            .then(|| Test::new(flags.test.clone(), result, flags.timeout, jobs)),
         trials: 0.into(),
     };
     let case = Case {
@@ -145,11 +150,6 @@ pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
         ..request
     };
     let allows_no_passes = planner.plan(no_passes.pipeline()?).is_ok();
-    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let jobs = options
-        .value::<u16>("threads")
-        .filter(|&&jobs| jobs > 0)
-        .map_or(cores, |&jobs| jobs.into());
     let mut search = Search {
         goal: Arc::new(find_goal(runner, &case, allows_no_passes, jobs, family)?),
         jobs,

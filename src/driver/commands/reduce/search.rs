@@ -38,18 +38,22 @@ impl Goal {
 
     /// As [`fails`](Self::fails), for a case with a new input, which a test must also accept when no pass runs.
     fn fails_by_passes(&self, case: &Case) -> Result<bool> {
-        let is_good = |verdict: &Verdict| matches!(verdict, Verdict::Good);
-        if self.runner.test.is_some()
-            && !is_good(&self.runner.judge(&self.untouched(case), |_| false)?)
-        {
-            return Ok(false);
-        }
-        let is_surely_good = || {
-            self.runner
-                .judge(&self.untouched(case), is_good)
-                .map(|verdict| is_good(&verdict))
+        let Runner {
+            test, form, folder, ..
+        } = &self.runner;
+        let Some(test) = test else {
+            return self.fails(case);
         };
-        Ok(self.fails(case)? && (self.runner.test.is_none() || is_surely_good()?))
+        let Some(plain) = self.runner.output(&self.untouched(case), form.as_deref())? else {
+            return Ok(false);
+        };
+        // Most cuts fail at the first or the second check, so only the third needs to be sure.
+        let is_good = |must_be_sure: bool| -> Result<bool> {
+            let is_good = |verdict: &Verdict| matches!(verdict, Verdict::Good);
+            let verdict = test.judge(folder, &plain, |verdict| must_be_sure && is_good(verdict))?;
+            Ok(is_good(&verdict))
+        };
+        Ok(is_good(false)? && self.fails(case)? && is_good(true)?)
     }
 
     pub(super) fn untouched(&self, case: &Case) -> Case {

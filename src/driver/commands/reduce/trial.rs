@@ -235,9 +235,14 @@ pub(super) struct Test {
 }
 
 impl Test {
-    pub(super) fn new(words: Vec<OsString>, file: String, timeout: Option<Duration>) -> Self {
-        let (patience, (turn, is_serial, verdicts, hasher)) =
-            (Patience::new(timeout), Default::default());
+    pub(super) fn new(
+        words: Vec<OsString>,
+        file: String,
+        timeout: Option<Duration>,
+        jobs: usize,
+    ) -> Self {
+        let (patience, (turn, verdicts, hasher)) = (Patience::new(timeout), Default::default());
+        let is_serial = AtomicBool::new(jobs == 1);
         Self {
             words,
             file,
@@ -272,7 +277,8 @@ impl Test {
         }
     }
 
-    fn judge(
+    /// As [`Runner::judge`], for a result that is at hand.
+    pub(super) fn judge(
         &self,
         folder: &Path,
         result: &[u8],
