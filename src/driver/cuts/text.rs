@@ -217,6 +217,27 @@ mod tests {
     }
 
     #[test]
+    fn any_text_is_cut_to_little_more_than_what_fails() {
+        let pieces = [
+            "(", ")", "[", "]", "{", "}", ",", ";", "\n", "\r\n", " ", "\"", "\\", "é", "\u{feff}",
+            "+",
+        ];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let mut noise =
+                || String::from_iter((0..random.usize(..20)).filter_map(|_| random.choice(pieces)));
+            let text = format!("{}\nbad\n{}", noise(), noise());
+            assert_eq!(super::tokens(&text).concat(), text);
+            let small = cut(&text, |text| text.contains("bad"));
+            let rest = small.replace("bad", "");
+            assert!(
+                rest.chars().all(|sign| "([{}])\r\n ".contains(sign)),
+                "{text:?}: {small:?}"
+            );
+        }
+    }
+
+    #[test]
     fn json_stays_json() {
         let text = r#"{"a": [1, {"b": "x,\"]", "bad": [true, null]}, 3], "c": {}}"#;
         let fails = |text: &str| {

@@ -321,10 +321,10 @@ fn reduce(
             .transpose()?;
     }
     search.drop_passes(planner)?;
-    say(&format!(
-        "the passes that it needs: {}\n",
-        search.case.passes.names().join(", ")
-    ));
+    say(&match search.case.passes.names().join(", ") {
+        none if none.is_empty() => "it needs none of the passes of -p\n".into(),
+        passes => format!("the passes that it needs: {passes}\n"),
+    });
     if !search.detach()? {
         return Err("the input only fails in its own folder, so it cannot be cut; it may include other files".into());
     }
