@@ -11,19 +11,16 @@ use serde_json::Value;
 use super::{Row, measure};
 use crate::{Result, programs, shell};
 
+/// A pass of `tests/inputs/faults.cpp`, planted inside `default<O2>`, and a program that it crashes on.
 struct Crash {
     pass: &'static str,
     program: &'static str,
-    /// Whether the pass is one of `tests/inputs/faults.cpp`, which puts it inside `default<O2>`.
-    /// Otherwise it is LLVM's own, and follows that pipeline.
-    is_planted: bool,
 }
 
 #[rustfmt::skip]
-const CRASHES: [Crash; 3] = [
-    Crash { pass: "abort-on-min", program: "zlib-deflate", is_planted: true },
-    Crash { pass: "pointer-walk", program: "zlib-inflate", is_planted: true },
-    Crash { pass: "unify-loop-exits", program: "zlib-inflate", is_planted: false },
+const CRASHES: [Crash; 2] = [
+    Crash { pass: "abort-on-min", program: "zlib-deflate" },
+    Crash { pass: "pointer-walk", program: "zlib-inflate" },
 ];
 
 pub(super) fn run() -> Result<Vec<Row>> {
@@ -49,22 +46,13 @@ pub(super) fn run() -> Result<Vec<Row>> {
 }
 
 impl Crash {
-    fn pipeline(&self) -> String {
-        match self.is_planted {
-            true => "default<O2>".into(),
-            false => format!("default<O2>,function({})", self.pass),
-        }
-    }
-
     /// Gives the elapsed seconds, once the reduced case has been seen to crash in the same pass.
     fn by_passdag(&self, passdag: &Path, input: &Path, folder: &Path) -> Result<f64> {
         let mut reduce = Command::new(passdag);
         reduce.current_dir(folder).arg("reduce").arg(input);
-        reduce.args(["-p", &self.pipeline(), "-o", "ours.ll", "--json"]);
-        if self.is_planted {
-            reduce.arg("--load-pass-plugin=faults.so");
-            reduce.arg(format!("--llvm-option=-plant={}", self.pass));
-        }
+        reduce.args(["-p", "default<O2>", "-o", "ours.ll", "--json"]);
+        reduce.arg("--load-pass-plugin=faults.so");
+        reduce.arg(format!("--llvm-option=-plant={}", self.pass));
         let start = std::time::Instant::now();
         let answer: Value = shell::output(&mut reduce)?.parse()?;
         let seconds = start.elapsed().as_secs_f64();
@@ -81,15 +69,11 @@ impl Crash {
     }
 
     fn by_llvm_reduce(&self, input: &Path, folder: &Path) -> Result<f64> {
-        let mut opt = format!(
-            "opt-22 -disable-symbolication -passes='{}'",
-            self.pipeline()
-        );
-        if self.is_planted {
-            opt += &format!(" -load-pass-plugin=./faults.so -plant={}", self.pass);
-        }
+        let plugin = format!("-load-pass-plugin=./faults.so -plant={}", self.pass);
+        let opt = format!("opt-22 -disable-symbolication -passes='default<O2>' {plugin}");
         // LLVM names the running pass when it crashes, by its class if it has no other name.
-        let pattern = format!("Running pass.*{}", self.pass.replace('-', ".?"));
+        let name = self.pass.replace('-', ".?");
+        let pattern = format!("Running pass [^,]*{name}[^,]* on function");
         let test = folder.join("crashes.sh");
         let script =
             format!("#!/bin/sh\n{opt} -disable-output \"$1\" 2>&1 | grep -qiE '{pattern}'\n");
