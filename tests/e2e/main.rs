@@ -16,5 +16,6 @@ mod report;
 mod search;
 mod service;
 mod shuffle;
+mod stored;
 #[cfg(feature = "llvm")]
 mod vectorize;
