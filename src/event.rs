@@ -61,6 +61,10 @@ pub enum EventKind {
     Free,
     /// A pass made an [optimization remark](crate::Manager::set_remarks).
     Remark,
+    /// The result for a unit came from the [cache](crate::Cache), so no pass ran for it.
+    Hit,
+    /// The result for a unit was not in the cache, or cannot be kept there.
+    Miss,
 }
 
 impl EventKind {
@@ -74,6 +78,8 @@ impl EventKind {
             Self::Invalidate => "invalidate",
             Self::Free => "free",
             Self::Remark => "remark",
+            Self::Hit => "hit",
+            Self::Miss => "miss",
         }
     }
 }
@@ -124,6 +130,12 @@ pub enum Cause {
     Evicted,
     /// The run is over, and no caller holds the result.
     Released,
+    /// The cache has the result for all that the work reads.
+    Stored,
+    /// The cache has not, and this says what differs from the last time.
+    Differs(Arc<str>),
+    /// The work cannot be done apart from the rest of the IR, for this reason.
+    Together(Arc<str>),
 }
 
 impl Cause {
@@ -169,6 +181,9 @@ impl fmt::Display for Cause {
             Self::LoweredBy(pass) => write!(f, "lowered by {pass}"),
             Self::Evicted => f.write_str("evicted"),
             Self::Released => f.write_str("released"),
+            Self::Stored => f.write_str("stored"),
+            Self::Differs(difference) => f.write_str(difference),
+            Self::Together(reason) => write!(f, "compiled together, since {reason}"),
         }
     }
 }

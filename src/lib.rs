@@ -6,6 +6,7 @@
 
 mod activity;
 mod bits;
+mod cache;
 mod diagnostic;
 #[cfg(feature = "driver")]
 pub mod driver;
@@ -27,6 +28,8 @@ mod report;
 #[cfg(feature = "service")]
 pub mod service;
 mod shared;
+#[cfg(feature = "driver")]
+pub mod store;
 mod unit;
 #[cfg(feature = "driver")]
 pub mod workers;
@@ -34,6 +37,7 @@ pub mod workers;
 pub use bumpalo::{self, Bump};
 
 pub use activity::Activity;
+pub use cache::{Cache, Digest, Key, Storage};
 pub use diagnostic::{Counter, Diagnostic, Note, Optimization, Severity, SourceFile, Span};
 pub use error::{Error, ErrorKind, Result, suggestion};
 pub use event::{Cause, Event, EventKind, Message, Stats};

@@ -23,6 +23,7 @@ pub(crate) mod error;
 mod extend;
 mod family;
 mod file_test;
+mod incremental;
 mod input;
 mod inspector;
 mod options;

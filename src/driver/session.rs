@@ -13,6 +13,7 @@ use super::bisection::Membership;
 use super::console::{self, Printing};
 use super::control::{self, Controls};
 use super::family::Family;
+use super::incremental;
 use super::input::Input;
 use super::inspector::Inspector;
 use super::options::Options;
@@ -45,6 +46,11 @@ pub struct Tools {
 }
 
 impl Tools {
+    /// Whether `--incremental` is given. The session then shares a [`Cache`](crate::Cache).
+    pub fn is_incremental(&self) -> bool {
+        self.settings.incremental
+    }
+
     /// The paths of the files that the tools will write. A build that runs many sessions changes
     /// them here, so that each session has files of its own.
     pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
@@ -260,6 +266,10 @@ impl<'a> Session<'a> {
         self.tools.settings.apply(manager)?;
         self.controls.attach(manager, self.inspector);
         watchers.replace(Some(self.tools.watch.attach(manager, self.inspector)?));
+        let tools = || <Tools as clap::Args>::augment_args(clap::Command::new("tools"));
+        let store = (self.tools.settings.incremental)
+            .then(|| incremental::attach(manager, &tools()))
+            .transpose()?;
         let collected = console::attach(manager, self.printing);
         let _progress = self
             .shows_progress
@@ -286,7 +296,12 @@ impl<'a> Session<'a> {
         };
         let ran = run().and(manager.finish());
         let shown = self.tools.watch.show_stats(manager);
-        ran.and(shown).map(|()| collected.take())
+        ran.and(shown)?;
+        // In a build, a file with nothing to store is no mistake.
+        if let Some(store) = store.filter(|_| self.front_end.is_some()) {
+            store.warn_if_unused();
+        }
+        Ok(collected.take())
     }
 
     /// Prints the error of a run, writes a reproducer if the error is a pass's fault, and gives the

@@ -9,6 +9,9 @@ pub(super) struct Settings {
     /// Run a pass even where it is known to be idle
     #[arg(long)]
     no_skip: bool,
+    /// Keep results in the cache folder, and reuse those of functions that have not changed
+    #[arg(long)]
+    pub(super) incremental: bool,
     /// Threads for sibling units, where the IR allows that [default: one for each core]
     #[arg(short = 'j', long, value_name = "N", value_parser = clap::value_parser!(u16).range(..=1024))]
     threads: Option<u16>,

@@ -56,7 +56,7 @@ pub(super) struct Config<'a> {
     /// Whether any observer is attached.
     pub(super) observed: bool,
     /// If events are timed, when the manager was made.
-    start: Option<Instant>,
+    pub(super) start: Option<Instant>,
     pub(super) progress: Option<&'a Progress>,
     thread: usize,
     epoch: u64,

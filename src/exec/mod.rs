@@ -28,6 +28,7 @@ mod foreign_cache;
 mod forms;
 mod interpret;
 mod invalidate;
+mod isolated;
 mod listeners;
 mod lowered;
 mod ordered;

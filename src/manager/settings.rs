@@ -122,6 +122,11 @@ impl Manager {
         self
     }
 
+    /// The value of type `T` that has been [shared](Self::share), if any.
+    pub fn shared<T: 'static>(&self) -> Option<&T> {
+        self.engine.shared.get()
+    }
+
     /// Adds a listener for events. It is called on the caller's thread.
     pub fn observe(&mut self, observer: impl FnMut(&Event) + 'static) -> &mut Self {
         self.engine.listeners.observers.push(Box::new(observer));

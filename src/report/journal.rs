@@ -55,7 +55,8 @@ impl Journal {
         let elapsed = now - std::mem::replace(&mut self.clock, now);
         let tag = match event.kind {
             EventKind::Run => 0,
-            EventKind::Skip => 1,
+            // The page shows a lookup as a pass that did not run, with its cause.
+            EventKind::Skip | EventKind::Hit | EventKind::Miss => 1,
             EventKind::Invalidate => 2,
             EventKind::Free => 3,
             EventKind::Finish => 4 + u64::from(event.changed),
@@ -80,7 +81,7 @@ impl Journal {
             EventKind::Free => self.stream.numbers(&[bytes]),
             _ => {}
         }
-        self.runs += u64::from(matches!(event.kind, EventKind::Run | EventKind::Skip));
+        self.runs += u64::from(tag <= 1);
     }
 
     /// Notes how the pipeline spells the pass that has just started.

@@ -6,6 +6,8 @@ mod support;
 mod cc;
 mod files;
 mod gcc;
+#[cfg(feature = "llvm")]
+mod incremental;
 mod leap;
 #[cfg(feature = "llvm")]
 mod llvm;

@@ -11,6 +11,8 @@ pub mod driver;
 mod report;
 #[path = "../../src/service/mod.rs"]
 pub mod service;
+#[path = "../../src/store/mod.rs"]
+pub mod store;
 #[path = "../../src/workers/mod.rs"]
 pub mod workers;
 

@@ -9,6 +9,7 @@ pub mod compare;
 pub mod demo;
 pub mod floats;
 pub mod fuzz;
+pub mod incremental;
 pub mod install_check;
 pub mod may_need;
 pub mod page;

@@ -18,6 +18,7 @@ const CHORES: &[(&str, &str, Chore)] = &[
     ("sequences [COUNT]", "check random sequences of the service against opt", xtask::serve::sequence::run),
     ("floats [COUNT [SEED]]", "check the vectorizer on random programs", xtask::floats::run),
     ("campaign passes|searches", "check what the search may draw, on csmith programs", xtask::campaign::run),
+    ("edits [COUNT [SEED]]", "check --incremental after random edits", xtask::incremental::run),
     ("may-need [--check]", "observe which analyses LLVM's passes ask for", xtask::may_need::run),
     ("programs", "prepare the real C programs in target/programs", xtask::programs::run),
     ("setup", "install the system packages that tests and benchmarks need", xtask::system::run),

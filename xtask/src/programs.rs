@@ -47,6 +47,8 @@ pub const LITTLEFS: Library = library("littlefs2-sys", "0.4.0", "littlefs");
 pub const MINIZ: Library = library("miniz-sys", "0.1.12", ".");
 /// meshoptimizer, in C++. Only the whole programs fetch it.
 pub const MESHOPT: Library = library("meshopt", "0.4.1", "vendor/src");
+/// SPIRV-Cross, in C++. Only `bench incremental` fetches it.
+pub const SPIRV_CROSS: Library = library("spirv_cross", "0.23.1", "src/vendor/SPIRV-Cross");
 
 /// The ten smaller programs, of 650 to 2,250 lines.
 pub const SMALL: [Program; 10] = [

@@ -39,6 +39,7 @@ const PACKAGES: &[(&str, Need, &str)] = &[
     ("libeigen3-dev", Need::Test, "another such library"),
     ("make", Need::Test, "builds a real project"),
     ("cmake", Need::Test, "builds another"),
+    ("gdb", Need::Test, "reads the debug information of joined objects"),
     ("valgrind", Need::Test, "checks the heaps"),
 ];
 

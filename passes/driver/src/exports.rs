@@ -25,7 +25,7 @@ extern "C" fn info() -> Info {
         name: c"passdag-cc".as_ptr(),
         version: concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast(),
         register_passes: passdag_llvm::takeover::join::<Plugin>,
-        before_code_generation: std::ptr::null(),
+        before_code_generation: passdag_llvm::takeover::before_code_generation as *const c_void,
     }
 }
 

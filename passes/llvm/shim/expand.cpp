@@ -18,6 +18,8 @@ struct WalkPassAdaptor : PassInfoMixin<WalkPassAdaptor> {
   static bool isRequired() { return true; }
 
   PreservedAnalyses run(Function &F, FunctionAnalysisManager &) {
+    if (S->ReadOnly.contains(&F))
+      return PreservedAnalyses::all();
     S->notify(EventKind::Walk, "", &F, Node);
     return takeFunctionResult(*S);
   }

@@ -124,6 +124,10 @@ struct KeepOnReplace : ValueMapConfig<const Function *> {
   enum { FollowRAUW = false };
 };
 
+namespace isolate {
+struct Worker;
+}
+
 // A module with LLVM's caches for it.
 struct Session {
   // Also maps class names to pass names, which a host's may not do.
@@ -176,6 +180,12 @@ struct Session {
   uint64_t NextIdentity = 0;
   // Hashes of what lives as long as the context: types, attribute lists and type-based alias tags.
   DenseMap<const void *, uint64_t> Hashes;
+
+  // In an isolated job: the thread's state, and the functions that are there only to be inlined.
+  isolate::Worker *Worker = nullptr;
+  SmallPtrSet<const Function *, 16> ReadOnly;
+  // In a host: teaches the builder of an isolated job the host's pipelines.
+  std::function<void(PassBuilder &)> OfferHostPipeline;
 
   bool notify(EventKind Kind, StringRef Name, const Function *F, size_t Number = 0) const {
     return Current.Notify(Current.Context, Kind, Text::of(Name), const_cast<Function *>(F), Number);

@@ -15,6 +15,7 @@
 #include "llvm/Transforms/IPO/WholeProgramDevirt.h"
 #include <csignal>
 #include <deque>
+#include <mutex>
 
 namespace passdag {
 
@@ -285,6 +286,36 @@ void splitEssentials(Takeover &T, const Module &M, bool Optimizes) {
   transfer(After, Rest);
 }
 
+// The level that a part of the host's passes is named after.
+OptimizationLevel levelNamed(const Takeover &T, StringRef Part) {
+  return StringSwitch<OptimizationLevel>(Part)
+      .Case("own", T.Level)
+      .Case("O1", OptimizationLevel::O1)
+      .Case("O2", OptimizationLevel::O2)
+      .Case("O3", OptimizationLevel::O3)
+      .Case("Os", OptimizationLevel::Os)
+      .Case("Oz", OptimizationLevel::Oz)
+      .Default(OptimizationLevel::O0);
+}
+
+// Pass objects like the host's, for the machine of another thread. They may go on for longer.
+ModulePassManager forThread(Takeover &T, StringRef Part, TargetMachine *Machine) {
+  // The host's extensions were not written to run on several threads.
+  static std::mutex Building;
+  std::lock_guard Lock(Building);
+  PassBuilder Builder = extendedBuilder(T);
+  Builder.TM = Machine;
+  OptimizationLevel Level = levelNamed(T, Part);
+  if (T.isLink())
+    return Builder.buildLTODefaultPipeline(Level, nullptr);
+  if (T.Phase == ThinOrFullLTOPhase::ThinLTOPreLink)
+    return Builder.buildThinLTOPreLinkDefaultPipeline(Level);
+  return Builder.buildPerModuleDefaultPipeline(Level, T.Phase);
+}
+
+// The object that isolated jobs have made of the module as it is now, if any.
+thread_local std::optional<std::string> ReadyObject;
+
 // The passes that the name `host PART` stands for. Each part can be had once.
 ModulePassManager part(Takeover &T, const Module &M, StringRef Part) {
   if (Part == "own")
@@ -302,13 +333,7 @@ ModulePassManager part(Takeover &T, const Module &M, StringRef Part) {
       });
     return After;
   }
-  return atLevel(T, StringSwitch<OptimizationLevel>(Part)
-                        .Case("O1", OptimizationLevel::O1)
-                        .Case("O2", OptimizationLevel::O2)
-                        .Case("O3", OptimizationLevel::O3)
-                        .Case("Os", OptimizationLevel::Os)
-                        .Case("Oz", OptimizationLevel::Oz)
-                        .Default(OptimizationLevel::O0));
+  return atLevel(T, levelNamed(T, Part));
 }
 
 std::string without(StringRef Whole, StringRef Part) {
@@ -372,6 +397,12 @@ extern "C" void passdag_take_over(PassBuilder *Host, const Successor *Code) {
     if (Phase == ThinOrFullLTOPhase::ThinLTOPostLink && !T->Outer)
       Code->Decline(Declined::ThinLink);
   });
+  Host->getPassInstrumentationCallbacks()->registerAfterPassCallback(
+      [](StringRef ClassName, Any, const PreservedAnalyses &Preserved) {
+        // A manager passes on what its earlier passes said.
+        if (claimsChange(Preserved) && !ClassName.contains("PassManager"))
+          takeover::ReadyObject.reset();
+      });
   Host->getPassInstrumentationCallbacks()->registerShouldRunOptionalPassCallback(
       [=](StringRef ClassName, Any) {
         // A pipeline that was parsed from text comes to no extension point.
@@ -397,6 +428,15 @@ extern "C" void passdag_offer_host_passes(Session *S, Takeover *T) {
   Ours.CGSCCPipelineParsingCallbacks = Host.CGSCCPipelineParsingCallbacks;
   Ours.FunctionPipelineParsingCallbacks = Host.FunctionPipelineParsingCallbacks;
   Ours.LoopPipelineParsingCallbacks = Host.LoopPipelineParsingCallbacks;
+  S->OfferHostPipeline = [=](PassBuilder &Builder) {
+    Builder.registerPipelineParsingCallback([T, Machine = Builder.TM](StringRef Name, ModulePassManager &Passes,
+                                                                     ArrayRef<PassBuilder::PipelineElement>) {
+      if (!Name.consume_front("host "))
+        return false;
+      Passes = takeover::forThread(*T, Name, Machine);
+      return true;
+    });
+  };
   Ours.registerPipelineParsingCallback(
       [=](StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
         // A space keeps the name out of any pipeline that a user can write.
@@ -414,6 +454,23 @@ extern "C" void passdag_catch_fatal_errors() {
   takeover::AbortsOnFatalError = true;
   remove_fatal_error_handler();
   install_fatal_error_handler(takeover::onFatalError);
+}
+
+extern "C" void passdag_leave_object_for_host(Text Object) { takeover::ReadyObject = Object.ref(); }
+
+// clang calls this before it generates code, and does not if the answer is true.
+extern "C" bool passdag_write_ready_object(Module *, TargetMachine *, CodeGenFileType Kind,
+                                           raw_pwrite_stream *Out) {
+  std::optional<std::string> Object = std::exchange(takeover::ReadyObject, std::nullopt);
+  if (!Object || Kind != CodeGenFileType::ObjectFile)
+    return false;
+  *Out << *Object;
+  return true;
+}
+
+// The command line of `clang -cc1`, without its input and its output. A linker has none.
+extern "C" Text passdag_host_command(Session *S) {
+  return Text::of(!S->Own && S->Builder->TM ? StringRef(S->Builder->TM->Options.MCOptions.CommandlineArgs) : "");
 }
 
 extern "C" Text passdag_host_part_text(Takeover *T) { return Text::of(T->Printed); }

@@ -19,6 +19,7 @@
 
 mod catalog;
 mod front_end;
+mod incremental;
 mod ir;
 mod native;
 mod output;

@@ -7,8 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use passdag::{Context, Definition, Deps, Element, Pipeline, Result, Transform};
 
+use crate::incremental;
 use crate::ir::Module;
-pub use crate::ir::takeover::{Declined, Job, Stage, Successor, join};
+pub use crate::ir::takeover::{Declined, Job, Stage, Successor, before_code_generation, join};
 use crate::provider::steps;
 
 const LEVELS: [&str; 6] = ["O0", "O1", "O2", "O3", "Os", "Oz"];
@@ -44,8 +45,23 @@ pub struct Passes {
 }
 
 impl Job {
+    /// Has [`passes`](Self::passes) run in isolated jobs, with the [cache](passdag::Cache) that
+    /// their manager shares. If clang is to write an object, they generate it too, and the plugin
+    /// must give clang [`before_code_generation`].
+    pub fn set_incremental(&self) {
+        self.is_incremental.set(true);
+    }
+
     /// The passes to run on `module`, which is the job's. They can be had once.
     pub fn passes(&self, module: &Module, choice: Choice<'_>) -> Result<Passes> {
+        let mut passes = self.chosen(module, choice)?;
+        if self.is_incremental.get() && self.stage() == Stage::Compile {
+            passes.pipeline = passes.pipeline.then(incremental::for_host(module));
+        }
+        Ok(passes)
+    }
+
+    fn chosen(&self, module: &Module, choice: Choice<'_>) -> Result<Passes> {
         if self.is_spent.replace(true) {
             return Err("the host's passes have been handed out already".into());
         }
@@ -55,7 +71,7 @@ impl Job {
                 let (recipe, text) = self.part(module, "own")?;
                 let is_unwatched = matches!(choice, Choice::OwnUnwatched);
                 recipe.is_unwatched.store(is_unwatched, Relaxed);
-                passes.push(steps::of_recipe(&recipe), &text);
+                passes.push(steps::of_recipe(&recipe, self.is_incremental.get()), &text);
                 return Ok(passes);
             }
             Choice::Instead(asked) => (asked, "after"),
@@ -101,7 +117,9 @@ impl Passes {
     fn add_part(&mut self, job: &Job, module: &Module, name: &str) -> Result<()> {
         let (recipe, text) = job.part(module, name)?;
         if !recipe.nodes().is_empty() {
-            self.push(steps::of_recipe(&recipe), &text);
+            // Another thread can build the host's pipeline for a level again, but not a cutting.
+            let isolates = job.is_incremental.get() && (name == "own" || LEVELS.contains(&name));
+            self.push(steps::of_recipe(&recipe, isolates), &text);
         }
         Ok(())
     }

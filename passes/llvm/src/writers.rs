@@ -1,7 +1,8 @@
 //! The passes that [emit](passdag::Context::emit) a module. Each verifies it first, as `opt` does.
 
-use passdag::{Context, Deps, Result, Transform, register};
+use passdag::{Cache, Context, Deps, Result, Transform, register};
 
+use crate::incremental;
 use crate::ir::IrUnit;
 use crate::ir::{Format, Module};
 use crate::output::Output;
@@ -46,7 +47,7 @@ writer!(
     "Generates an object file"
 );
 
-fn write(module: &Module, format: Format, cx: &Context) -> Result<()> {
+fn write(module: &mut Module, format: Format, cx: &Context) -> Result<()> {
     module.verify().map_err(|fault| {
         format!("an earlier pass left invalid IR, and --verify-after all finds which: {fault}")
     })?;
@@ -58,6 +59,14 @@ fn write(module: &Module, format: Format, cx: &Context) -> Result<()> {
     }
     if module.has_unused_profile() {
         cx.warn("the flags for profiles had no effect, since only a pipeline such as default<O2> reads them");
+    }
+    if format == Format::Object
+        && cx.shared::<Cache>().is_ok()
+        && let Some(object) = incremental::object(module, cx)
+    {
+        forward_warnings(IrUnit::Module(module), cx);
+        cx.emit(object);
+        return Ok(());
     }
     let bytes = match cx.shared::<Output>() {
         Ok(output) => output.product(module, format, cx),

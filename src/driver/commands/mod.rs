@@ -2,6 +2,7 @@
 
 mod bisect;
 mod bisect_build;
+mod cache;
 mod compare;
 pub(super) mod compile;
 mod completions;
@@ -25,5 +26,6 @@ pub(super) const ALL: &[BuiltIn] = &[
     BuiltIn { name: "reduce", flags: reduce::Flags::augment_args, run: reduce::main, plans: true },
     BuiltIn { name: "compare", flags: compare::Flags::augment_args, run: compare::main, plans: true },
     BuiltIn { name: "replay", flags: replay::Flags::augment_args, run: replay::main, plans: false },
+    BuiltIn { name: "cache", flags: cache::Flags::augment_args, run: cache::main, plans: false },
     BuiltIn { name: "completions", flags: completions::Flags::augment_args, run: completions::main, plans: false },
 ];

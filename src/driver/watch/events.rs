@@ -38,7 +38,7 @@ fn write_fields(out: &mut Stream, event: &Event) {
         out.raw(r#","edit":"#).value(&**unit);
     }
     match event.kind {
-        EventKind::Run | EventKind::Skip => {
+        EventKind::Run | EventKind::Skip | EventKind::Hit | EventKind::Miss => {
             out.raw(r#","kind":""#).raw(event.role.as_str());
             out.raw(r#"","level":"#).value(event.level);
         }

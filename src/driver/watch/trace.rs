@@ -54,7 +54,9 @@ impl Writer {
         self.latest = self.latest.max(event.time);
         match event.kind {
             EventKind::Run => self.named("B", event.role.as_str(), event),
-            EventKind::Skip => self.named("i", "skip", event),
+            EventKind::Skip | EventKind::Hit | EventKind::Miss => {
+                self.named("i", event.kind.as_str(), event)
+            }
             EventKind::Finish | EventKind::Fail => {
                 let outcome = match (event.kind, event.changed) {
                     (EventKind::Fail, _) => "failed",

@@ -4,6 +4,7 @@
 
 mod cc;
 mod driver;
+mod incremental;
 mod kernels;
 mod leap;
 mod libraries;
@@ -31,6 +32,7 @@ const BENCHES: &[(&str, Bench)] = &[
     ("driver", driver::run),
     ("lists", lists::run),
     ("cc", cc::run),
+    ("incremental", incremental::run),
     ("kernels", kernels::run),
     ("libraries", libraries::run),
     ("report", report::run),

@@ -54,8 +54,12 @@ fn run(job: &Job, module: Module) -> Result<ExitCode> {
 fn run_with_tools(job: &Job, mut module: Module, handover: &Handover) -> Result<ExitCode> {
     let product = product(job, handover);
     let command = passdag_cc::flags(clap::Command::new("cc"));
+    let is_given = |name| handover.given.iter().any(|given| given == name);
+    // Copying the module for a reproducer would be a large part of a rebuild's time.
+    let is_hurried = is_given("--incremental") && !is_given("--reproducer");
     let words = ["cc"]
         .into_iter()
+        .chain(is_hurried.then_some("--no-reproducer"))
         .chain(handover.flags.iter().map(|flag| &**flag));
     let options = Options::from_arguments(command, words)?;
     let (mut flags, mut tools): (Flags, Tools) = (options.parse()?, options.parse()?);
@@ -102,6 +106,9 @@ fn run_with_tools(job: &Job, mut module: Module, handover: &Handover) -> Result<
     }
 
     let settings = vectorizer_flags(job, &module);
+    if tools.is_incremental() {
+        job.set_incremental();
+    }
     let mut passes = job.passes(&module, choice)?;
     if !flags.load_pass_plugin.is_empty() && matches!(choice, Choice::Own) {
         // A plugin's passes may have no names, but they join this pipeline again in a replay.

@@ -3,10 +3,20 @@
 use std::ffi::CString;
 use std::path::Path;
 
+use parking_lot::Mutex;
+
 use super::blank::discard_spare;
 use super::error::Error;
 use super::ffi::{self, Text};
 use super::locks::{GLOBALS, OptionsInUse, if_options_are_unused};
+
+/// Every option that [`set_options`] has been given, in order.
+static GIVEN: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+/// The options that have been set in this process, unless a host set them.
+pub fn given_options() -> Vec<String> {
+    GIVEN.lock().clone()
+}
 
 /// Sets LLVM's own options, such as `-inline-threshold=100`, for the whole process.
 ///
@@ -20,6 +30,7 @@ pub fn set_options(options: &[impl AsRef<str>]) -> Result<(), Error> {
         .map_err(|_| Error::new("an LLVM option holds a zero byte"))?;
     discard_spare();
     let parse = || {
+        (GIVEN.lock()).extend(options.iter().map(|option| option.as_ref().into()));
         // Some options keep pointers into their arguments, which therefore are never freed.
         let pointers: Vec<_> = arguments
             .into_iter()

@@ -147,7 +147,8 @@ impl Recipe {
             return Ok(kept);
         }
         let objects = Objects::build(session, &self.text)?;
-        if objects.nodes() != self.nodes {
+        // A thread's copy of a host's pipeline also has the last passes, which stay the host's.
+        if !objects.nodes().starts_with(&self.nodes) {
             return Err(Error::new(format!(
                 "`{}` was planned for another target, which builds it of other passes",
                 self.text

@@ -56,6 +56,8 @@ pub struct Job {
     module: LLVMModuleRef,
     /// The host's passes can be handed out only once.
     pub(crate) is_spent: Cell<bool>,
+    /// Whether they are to run in isolated jobs.
+    pub(crate) is_incremental: Cell<bool>,
 }
 
 #[repr(C)]
@@ -78,6 +80,7 @@ unsafe extern "C" {
     fn passdag_tolerate_assembly_errors(module: LLVMModuleRef);
     fn passdag_snapshot_host(module: LLVMModuleRef, out: Sink);
     safe fn passdag_catch_fatal_errors();
+    fn passdag_write_ready_object(module: LLVMModuleRef, machine: *mut c_void, kind: c_int, out: *mut c_void) -> bool;
     fn passdag_abandon_host() -> !;
 }
 
@@ -99,6 +102,22 @@ pub unsafe extern "C" fn join<S: Successor>(builder: *mut c_void) {
     unsafe { passdag_take_over(builder, callbacks) }
 }
 
+/// A plugin's `PreCodeGenCallback`. It writes the object of an [incremental](Job::set_incremental)
+/// job, and says whether there was one.
+///
+/// # Safety
+///
+/// The arguments are those that clang gives that callback.
+pub unsafe extern "C" fn before_code_generation(
+    module: LLVMModuleRef,
+    machine: *mut c_void,
+    kind: c_int,
+    out: *mut c_void,
+) -> bool {
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { passdag_write_ready_object(module, machine, kind, out) }
+}
+
 extern "C" fn run<S: Successor>(
     takeover: *mut c_void,
     raw: LLVMModuleRef,
@@ -113,6 +132,7 @@ extern "C" fn run<S: Successor>(
         takeover,
         module: raw,
         is_spent: Cell::new(false),
+        is_incremental: Cell::new(false),
     };
     lend(module, |module| Ok(S::run(&job, module))).unwrap_or_else(|message| {
         eprintln!("error: {message}");

@@ -7,6 +7,7 @@
 mod adaptors;
 mod edges;
 mod for_opt;
+mod isolated;
 mod parse_errors;
 mod parts;
 mod pass;
@@ -75,6 +76,7 @@ impl Provider for Llvm {
             Resolver {
                 module,
                 in_function,
+                isolates: lookup.shared.get::<passdag::Cache>().is_some(),
             }
             .resolve(element)
         };

@@ -187,9 +187,17 @@ impl Transform for OnFunction {
     }
 }
 
-struct OnModule {
+pub struct OnModule {
     object: Object,
     bodies: Vec<Pipeline>,
+}
+
+impl OnModule {
+    /// The pass that [`transform`] makes of a module pass or a walk over the call graph.
+    pub fn new(recipe: &Arc<Recipe>, index: usize, bodies: Vec<Pipeline>) -> Self {
+        let object = Object::new(recipe, index);
+        Self { object, bodies }
+    }
 }
 
 impl Transform for OnModule {

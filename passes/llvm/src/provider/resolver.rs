@@ -19,17 +19,19 @@ const NEEDS_OPTION: [(&str, &str); 2] = [
 /// The most elements whose steps one module remembers.
 const MAX_REMEMBERED: usize = 1024;
 
-/// The steps of the elements that a module has met, by `in_function` and then by their text.
+/// The steps of the elements that a module has met, by the resolver's settings and then by their text.
 ///
 /// A tuner's list names a few passes thousands of times. Building LLVM's objects for each mention
 /// would cost several times as much as running them.
-type Remembered = [FxHashMap<String, Pipeline>; 2];
+type Remembered = [FxHashMap<String, Pipeline>; 4];
 
 #[derive(Clone, Copy)]
 pub struct Resolver<'a> {
     pub module: &'a Module,
     /// Whether names such as `verify`, which LLVM has at several levels, mean the function's.
     pub in_function: bool,
+    /// Whether the manager has a cache, so that walks run in isolated jobs.
+    pub isolates: bool,
 }
 
 /// The steps of an element.
@@ -46,7 +48,7 @@ impl Resolver<'_> {
             (None, None) => Cow::Borrowed(element.name()),
             _ => element.to_string().into(),
         };
-        let place = usize::from(self.in_function);
+        let place = usize::from(self.in_function) + 2 * usize::from(self.isolates);
         let known =
             (self.module).with_attached(|all: &mut Remembered| all[place].get(&*text).cloned());
         if known.is_some() {
@@ -81,7 +83,10 @@ impl Resolver<'_> {
             })),
             ("loop" | "loop-mssa", Some(body)) => {
                 let (recipe, text) = adaptors::loops(self.module, element, body)?;
-                Ok(Some(Steps::of(&recipe, steps::of_element(&recipe, &text))))
+                Ok(Some(Steps::of(
+                    &recipe,
+                    steps::of_element(&recipe, &text, false),
+                )))
             }
             (name @ ("cgscc" | "devirt" | "loop" | "loop-mssa"), None) => Err(element.error(
                 format!("`{name}` needs passes in parentheses: `{name}(...)`"),
@@ -108,7 +113,8 @@ impl Resolver<'_> {
         match (as_function.flatten()).map_or_else(|| Recipe::expand(self.module, &text), Ok) {
             Ok(recipe) => {
                 refuse_certain_crash(element, &recipe)?;
-                Ok(Some(Steps::of(&recipe, steps::of_element(&recipe, &text))))
+                let steps = steps::of_element(&recipe, &text, self.isolates);
+                Ok(Some(Steps::of(&recipe, steps)))
             }
             Err(refusal) => parse_errors::about(element, &refusal).map_or(Ok(None), Err),
         }
@@ -129,7 +135,7 @@ impl Resolver<'_> {
         };
         let pipeline = match catalog::named(name).next().map(|entry| entry.level) {
             Some("module" | "function") => pass::analysis(name, recipe.clone()).into(),
-            _ => steps::of_element(&recipe, &text),
+            _ => steps::of_element(&recipe, &text, false),
         };
         Ok(Some(Steps::of(&recipe, pipeline)))
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use passdag::{Definition, Pipeline};
 
-use super::pass;
+use super::{isolated, pass};
 use crate::catalog;
 use crate::ir::{Function, NodeKind, Recipe};
 
@@ -14,8 +14,9 @@ pub fn is_pipeline(name: &str) -> bool {
     matches!(name, "default" | "function-simplification") || name.contains("lto")
 }
 
-/// The steps of a recipe that was made from one element, spelled `text`.
-pub fn of_element(recipe: &Arc<Recipe>, text: &str) -> Pipeline {
+/// The steps of a recipe that was made from one element, spelled `text`. With `isolates`, the walks
+/// of a named pipeline run in isolated jobs.
+pub fn of_element(recipe: &Arc<Recipe>, text: &str, isolates: bool) -> Pipeline {
     let mut top: Vec<usize> = recipe.children(None).collect();
     // The walk that LLVM puts round a function pass is left to the manager, for neighbours to share.
     if top == [0] && recipe.nodes()[0].kind == NodeKind::Functions {
@@ -35,14 +36,41 @@ pub fn of_element(recipe: &Arc<Recipe>, text: &str) -> Pipeline {
             };
             definition(recipe, only).written(&text).into()
         }
-        _ => Pipeline::from_iter(top.into_iter().map(|node| step(recipe, node))).written(text),
+        _ => {
+            let steps = top.into_iter().map(|node| top_step(recipe, node, isolates));
+            Pipeline::from_iter(steps).written(text)
+        }
     }
 }
 
 /// The steps of a recipe that holds a host's passes, each printed as LLVM spells it.
-pub fn of_recipe(recipe: &Arc<Recipe>) -> Pipeline {
+pub fn of_recipe(recipe: &Arc<Recipe>, isolates: bool) -> Pipeline {
     let top = recipe.children(None);
-    top.map(|node| step(recipe, node)).collect()
+    top.map(|node| top_step(recipe, node, isolates)).collect()
+}
+
+fn top_step(recipe: &Arc<Recipe>, index: usize, isolates: bool) -> Pipeline {
+    let whole = step(recipe, index);
+    if !isolates || !isolated::is_worthwhile(recipe, index) {
+        return whole;
+    }
+    let node = &recipe.nodes()[index];
+    let bodies = match node.kind {
+        NodeKind::Functions if node.eagerly_invalidates => {
+            vec![body(recipe, index).then(pass::eager_invalidation())]
+        }
+        NodeKind::Functions => vec![body(recipe, index)],
+        _ => Vec::from_iter(pass::walks(recipe, index).map(|walk| body(recipe, walk))),
+    };
+    let definition = isolated::transform(recipe, index, whole, bodies);
+    definition.variant(place(recipe, index)).into()
+}
+
+/// The spelling omits some settings, so passes that share one may still differ.
+fn place(recipe: &Recipe, index: usize) -> u64 {
+    let mut place = DefaultHasher::new();
+    (recipe.text(), index).hash(&mut place);
+    place.finish()
 }
 
 /// `body` as a walk of its own. An eager walk drops LLVM's results after each function's visit.
@@ -60,12 +88,9 @@ pub fn step(recipe: &Arc<Recipe>, index: usize) -> Pipeline {
     if node.kind == NodeKind::Functions {
         return over_functions(body(recipe, index), node.eagerly_invalidates);
     }
-    // The spelling omits some settings, so passes that share one may still differ.
-    let mut place = DefaultHasher::new();
-    (recipe.text(), index).hash(&mut place);
     definition(recipe, index)
         .written(&node.spelling)
-        .variant(place.finish())
+        .variant(place(recipe, index))
         .into()
 }
 
