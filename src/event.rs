@@ -139,6 +139,14 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// The kind of event that a lookup in the cache with this cause is.
+    pub(crate) fn lookup(&self) -> EventKind {
+        match self {
+            Self::Stored => EventKind::Hit,
+            _ => EventKind::Miss,
+        }
+    }
+
     /// The pass that the cause names, if any.
     pub fn pass(&self) -> Option<&Arc<str>> {
         match self {

@@ -77,6 +77,8 @@ pub mod manual {
     pub mod nesting {}
     #[doc = include_str!("../include-docs/diagnostics.md")]
     pub mod diagnostics {}
+    #[doc = include_str!("../include-docs/incremental.md")]
+    pub mod incremental {}
     #[doc = include_str!("../include-docs/report.md")]
     pub mod report {}
     #[doc = include_str!("../include-docs/debugging.md")]

@@ -15,6 +15,10 @@ impl Shared {
         self.0.push(Arc::new(value));
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The value of type `T`.
     pub fn get<T: 'static>(&self) -> Option<&T> {
         self.0.iter().find_map(|value| value.downcast_ref())

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::listeners::Record;
 use super::{Context, Interpreter, Threads};
-use crate::{Cache, Cause, Event, EventKind, Role};
+use crate::{Cache, Cause, Event, Role};
 
 impl Interpreter<'_> {
     /// Why no result may come from the cache in this run, if that is so.
@@ -36,12 +36,8 @@ impl Context {
     /// cause is [`Cause::Stored`], and otherwise a miss.
     pub fn report_lookup(&self, level: &'static str, unit: &str, cause: Cause) {
         let pass = self.pass_name().cloned().unwrap_or_default();
-        let kind = match cause {
-            Cause::Stored => EventKind::Hit,
-            _ => EventKind::Miss,
-        };
         self.with(|Interpreter { events, .. }, state| {
-            let mut event = events.event(kind, pass, Role::Transform, state, cause);
+            let mut event = events.event(cause.lookup(), pass, Role::Transform, state, cause);
             (event.level, event.unit) = (level, unit.into());
             events.send(event);
         });

@@ -43,6 +43,8 @@ mod settle;
 mod siblings;
 mod state;
 mod store;
+mod stored_visit;
+mod stored_walk;
 mod sync;
 mod threads;
 mod turns;

@@ -39,7 +39,8 @@ impl<'a> Interpreter<'a> {
     pub(super) fn walk(&mut self, walk: &'a Walk<'a>, at: &mut Cursor<'_>) -> Result<()> {
         match walk.route {
             Route::Child(kind) => self.round_children(&walk.body, at, |this, at| {
-                this.visit_all(walk, this.env.graph[at.state.kind].child(kind), at)
+                let child = this.env.graph[at.state.kind].child(kind);
+                this.with_cache(walk, at, |this, at| this.visit_all(walk, child, at))
             }),
             Route::Nested => self.visit_nested(walk, at),
             Route::Lowered => self.visit_lowered(walk, at),
@@ -234,7 +235,7 @@ impl<'a> Interpreter<'a> {
             return self.skip(&walk.body, at);
         }
         self.verify_suspects(|node| walk.reaches.contains(node.id.index()), at)?;
-        self.run_body(&walk.body, at)?;
+        self.run_visit(walk, at)?;
         at.state.results.shrink();
         self.notify(Notice::Visited, at)
     }

@@ -259,6 +259,7 @@ pub(crate) trait AnyPass: Send + Sync {
 pub(crate) trait Renderer {
     unsafe fn text(&self, heap: &Heap, unit: &dyn AnyUnit) -> String;
     unsafe fn json(&self, heap: &Heap, unit: &dyn AnyUnit) -> Option<String>;
+    unsafe fn save(&self, heap: &Heap) -> Vec<u8>;
     unsafe fn same(&self, _kept: &Heap, _fresh: &Heap) -> bool {
         unreachable!("only an analysis can be run again to compare")
     }
@@ -295,6 +296,10 @@ macro_rules! forward_rendering {
         unsafe fn json(&self, heap: &Heap, unit: &dyn AnyUnit) -> Option<String> {
             // SAFETY: As above.
             self.0.json(unsafe { heap.value() }, cast(unit))
+        }
+        unsafe fn save(&self, heap: &Heap) -> Vec<u8> {
+            // SAFETY: As above.
+            self.0.save(unsafe { heap.value() })
         }
     };
 }

@@ -61,6 +61,12 @@ macro_rules! result {
             None
         }
 
+        /// The result as bytes, for the [keys](crate::Key) of nested passes that read it. The default
+        /// is its `Debug` text, which must then tell any two results apart.
+        fn save(&self, output: &Self::Output<'_>) -> Vec<u8> {
+            format!("{output:?}").into()
+        }
+
         /// The memory that the result owns outside its heap, which counts towards its size.
         fn owned_bytes(&self, _output: &Self::Output<'_>) -> usize {
             0

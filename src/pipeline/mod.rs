@@ -51,7 +51,7 @@ pub(crate) enum Part {
 }
 
 /// The order in which a walk visits units.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Order {
     Listed,
     /// Callees before their callers.

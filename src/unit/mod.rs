@@ -64,6 +64,18 @@ pub trait Unit: Sized + 'static {
         None
     }
 
+    /// All that a pass can read or change through this unit, children included, as bytes. With it and
+    /// [`restore`](Self::restore), a manager that has a [`Cache`](crate::Cache) stores what a walk of
+    /// [pure](crate::Deps::pure) passes does to the unit.
+    fn save(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Makes it the unit that `saved` came from. That unit was once as this one is now.
+    fn restore(&mut self, _saved: &[u8]) -> Result<()> {
+        Err("it can be saved, but not restored".into())
+    }
+
     /// Keeps a foreign cache of analyses, such as LLVM's, in step with the manager.
     fn notify(&mut self, _notice: Notice, _cx: &Context) -> Result<()> {
         Ok(())
@@ -177,6 +189,8 @@ pub(crate) trait AnyUnit: Any {
     fn unit_fingerprint(&self) -> Option<u64>;
     fn unit_bytes(&self) -> usize;
     fn unit_size(&self) -> Option<u64>;
+    fn save_unit(&self) -> Option<Vec<u8>>;
+    fn restore_unit(&mut self, saved: &[u8]) -> Result<()>;
     fn notify_unit(&mut self, notice: Notice, cx: &Context) -> Result<()>;
 }
 
@@ -201,6 +215,12 @@ impl<U: Unit> AnyUnit for U {
     }
     fn unit_size(&self) -> Option<u64> {
         self.size()
+    }
+    fn save_unit(&self) -> Option<Vec<u8>> {
+        self.save()
+    }
+    fn restore_unit(&mut self, saved: &[u8]) -> Result<()> {
+        self.restore(saved)
     }
     fn unit_bytes(&self) -> usize {
         self.bytes()

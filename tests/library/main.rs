@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod borrowing;
+mod cache;
 mod calls;
 mod claims;
 mod composition;

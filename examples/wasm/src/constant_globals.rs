@@ -6,7 +6,7 @@ use passdag::{Analysis, Deps, Result, Scope, register};
 use walrus::ir::Value;
 use walrus::{ConstExpr, ExportItem, GlobalId, GlobalKind};
 
-use crate::units::Module;
+use crate::units::{Module, spell};
 use crate::uses::Uses;
 
 /// `constant-globals`. Its result is sorted by global.
@@ -19,6 +19,12 @@ impl Analysis for ConstantGlobals {
 
     fn declare(&self, deps: &mut Deps) {
         deps.needs::<Uses>();
+    }
+
+    // The `Debug` text of a float would not tell one NaN from another.
+    fn save(&self, constants: &Self::Output<'_>) -> Vec<u8> {
+        let line = |&(id, value): &(GlobalId, _)| format!("{} {}\n", id.index(), spell(value));
+        String::from_iter(constants.iter().map(line)).into()
     }
 
     fn run<'h>(&self, module: &Module, cx: &Scope<'h, Self>) -> Result<Self::Output<'h>> {

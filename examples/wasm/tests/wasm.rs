@@ -45,6 +45,46 @@ fn random_modules_compute_the_same_on_one_thread_and_on_four() {
 }
 
 #[test]
+fn an_incremental_run_repeats_only_the_work_that_an_edit_reaches() {
+    let cache = Sandbox::new();
+    let misses = |text: &str, flags: &str| -> Vec<String> {
+        let sandbox = Sandbox::assembled(
+            text,
+            flags.split_whitespace().collect::<Vec<_>>().as_slice(),
+        );
+        let mut tidy = sandbox.command(env!("CARGO_BIN_EXE_wasm-tidy"));
+        tidy.args("in.wasm -o out.wasm --incremental --events events".split(' '));
+        assert_eq!(
+            Ran::of(tidy.env("PASSDAG_CACHE_DIR", cache.path(""))).stderr,
+            ""
+        );
+        sandbox.tidy("in.wasm -o plain.wasm").ok();
+        let [ours, plain] = ["out.wasm", "plain.wasm"].map(|it| std::fs::read(sandbox.path(it)));
+        assert!(ours.unwrap() == plain.unwrap());
+        let events = sandbox.events("events").into_iter();
+        let misses = events.filter(|event| event["event"] == "miss");
+        let line = |miss: serde_json::Value| format!("{}: {}", miss["unit"], miss["cause"]);
+        misses.map(|miss| line(miss).replace('"', "")).collect()
+    };
+    let names = "--debug-names";
+    assert_eq!(misses(SAMPLE, names)[0], "setup: nothing is stored for it");
+    assert_eq!(misses(SAMPLE, names), [""; 0]);
+    let edited = misses(&SAMPLE.replace("const 6", "const 8"), names);
+    assert!(
+        !edited.is_empty()
+            && edited
+                .iter()
+                .all(|it| it.starts_with("answer: the function differs"))
+    );
+    let edited = misses(&SAMPLE.replace("const 7", "const 9"), names);
+    assert_contains(&edited.concat(), "the result of `constant-globals` differs");
+    for seed in 0..3 {
+        let text = random_module(&mut Rng::with_seed(seed));
+        assert!(!misses(&text, "").is_empty() && misses(&text, "").is_empty());
+    }
+}
+
+#[test]
 fn a_pass_runs_what_it_needs_and_nothing_else() {
     let sandbox = Sandbox::assembled(SAMPLE, &["--debug-names"]);
     let runs = |passes: &str| -> Vec<String> {

@@ -1,10 +1,14 @@
 //! The modules and functions of `walrus` as units.
 
+mod saved;
+
 use std::borrow::Cow;
 
 use passdag::{Children, Error, Result, Unit};
 use walrus::ir::{Instr, InstrSeq, InstrSeqId, Visitor, dfs_in_order};
 use walrus::{FunctionKind, LocalFunction};
+
+pub use saved::spell;
 
 /// A whole WebAssembly module.
 pub struct Module(pub walrus::Module);
@@ -55,6 +59,15 @@ impl Unit for Function {
             }
         }
         Some(text)
+    }
+
+    // These two are all that `--incremental` needs.
+    fn save(&self) -> Option<Vec<u8>> {
+        Some(saved::save(self))
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<()> {
+        saved::restore(self, saved)
     }
 }
 
