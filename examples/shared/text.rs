@@ -16,6 +16,14 @@ use crate::ir::{Block, Exit, Function, Inst, Module, Op, Operand, Value};
 
 /// Reads and verifies a module.
 pub fn read(input: &Input) -> passdag::Result<Module> {
+    let module = parse(input)?;
+    let verified = module.verify();
+    verified.map_err(|cause| format!("{}: {cause}", input.name))?;
+    Ok(module)
+}
+
+/// Reads functions, which may call others that are not there.
+pub fn parse(input: &Input) -> passdag::Result<Module> {
     let (mut reader, file) = (Reader::default(), &input.name);
     for (index, line) in input.text()?.lines().enumerate() {
         let code = line
@@ -32,10 +40,6 @@ pub fn read(input: &Input) -> passdag::Result<Module> {
     }
     reader
         .end_block()
-        .map_err(|cause| format!("{file}: {cause}"))?;
-    reader
-        .module
-        .verify()
         .map_err(|cause| format!("{file}: {cause}"))?;
     Ok(reader.module)
 }

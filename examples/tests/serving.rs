@@ -46,3 +46,40 @@ fn every_way_for_a_pass_to_end_badly_leaves_the_handle_as_it_was() {
         assert_eq!(pair[1]["result"]["text"], before, "{end}");
     }
 }
+
+#[test]
+fn an_edit_replaces_one_function_and_leaves_the_others_idle() {
+    let sandbox = Sandbox::new();
+    let main = "func main()\ne:\n x = call f()\n print x\n return 0\n";
+    let request = |(method, params): (&str, serde_json::Value)| {
+        serde_json::json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+            .to_string()
+    };
+    let requests = [
+        (
+            "open",
+            serde_json::json!({"text": format!("func f()\ne:\n return 1\n{main}")}),
+        ),
+        ("run", serde_json::json!([1, "fold"])),
+        (
+            "edit",
+            serde_json::json!([1, "f", "func f()\ne:\n x = mul 6, 7\n return x"]),
+        ),
+        ("run", serde_json::json!([1, "fold"])),
+        (
+            "edit",
+            serde_json::json!([1, "f", "func f(a)\ne:\n return a"]),
+        ),
+        ("emit", serde_json::json!([1, "out.c"])),
+    ];
+    sandbox.write("requests", requests.map(request).join("\n"));
+    sandbox.sh("$A serve < requests > replies").ok();
+    let replies = sandbox.events("replies");
+    let ran = &replies[3]["result"];
+    assert!(
+        ran["units"][0] == "f" && ran["runs"] == 1 && ran["skips"] == 1,
+        "{ran}"
+    );
+    assert_eq!(replies[4]["error"]["code"], -32000);
+    assert_eq!(sandbox.output_of("out.c"), "42\n");
+}

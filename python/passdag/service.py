@@ -298,6 +298,10 @@ class Handle:
         result = self._call("run", passes=_lists(passes), time_limit=time_limit)
         return _record(Run, result | {"diagnostics": _diagnostics(result)})
 
+    def edit(self, unit: str, text: str, *, time_limit: float | None = None) -> None:
+        """Replaces one function, or another unit, by `text`. If that fails, nothing has changed."""
+        self._call("edit", unit=unit, text=text, time_limit=time_limit)
+
     def query(
         self, analysis: str, unit: str | None = None, *, time_limit: float | None = None
     ) -> Any:
@@ -329,11 +333,11 @@ class Handle:
         return Handle(self.service, self._call("fork")["handle"])
 
     def undo(self) -> None:
-        """Goes back to the state before the last run."""
+        """Goes back to the state before the last run or edit."""
         self._call("undo")
 
     def history(self) -> str:
-        """The pipeline that makes this IR from the input."""
+        """The pipeline that makes this IR from the input, if there was no edit."""
         return str(self._call("history")["pipeline"])
 
     def emit(self, form: str | None = None) -> bytes:

@@ -43,6 +43,19 @@ def test_each_method(service, tmp_path):
     assert "instruction-count" in {each.name for each in service.describe().passes}
 
 
+def test_an_edit_survives_a_crash_and_can_be_undone(service):
+    module = service.open_text(DEAD)
+    before = module.text()
+    module.edit("f", "define i32 @f(i32 %x) {\n ret i32 7\n}")
+    with pytest.raises(ServiceError, match=r"<edit of f>:2:10: use of undefined value"):
+        module.edit("f", "define i32 @f(i32 %x) {\n ret i32 %y\n}")
+    with pytest.raises(PassCrashed):
+        module.run("trigger-crash-module")
+    assert "ret i32 7" in module.text() and module.instruction_count() == 1
+    module.undo()
+    assert module.text() == before
+
+
 def test_a_stepper(service):
     stepper = service.open(ROOT / "passes/leap/tests/methods/rk4.json")
     compile(stepper.text("py"), "rk4.py", "exec")

@@ -23,6 +23,8 @@ type Save = dyn Fn(&Manager) -> Option<Result<(Vec<u8>, String)>>;
 type Restore = dyn Fn(&[u8], &str, &Options) -> Result<Manager>;
 #[cfg(feature = "service")]
 type History = dyn Fn(&str, &crate::Outcome) -> String;
+#[cfg(feature = "service")]
+type Editor = dyn Fn(&mut Manager, &str, Input) -> Result<()>;
 
 /// An IR as a [`Driver`] sees it. Its printer and verifier are [`Unit::print`] and
 /// [`Unit::verify`].
@@ -40,6 +42,8 @@ pub struct Family {
     pub(crate) checkpoints: Option<(Box<Save>, Box<Restore>)>,
     #[cfg(feature = "service")]
     pub(crate) history: Option<Box<History>>,
+    #[cfg(feature = "service")]
+    pub(crate) editor: Option<Box<Editor>>,
     pub(super) delegate: Option<Box<Delegate>>,
     pub(super) inspector: Inspector,
     pub(super) cuts: fn(&Cuts<'_>) -> Result<()>,
@@ -84,6 +88,8 @@ impl Family {
             checkpoints: None,
             #[cfg(feature = "service")]
             history: None,
+            #[cfg(feature = "service")]
+            editor: None,
             delegate: None,
             inspector: Inspector::default(),
             cuts: |cuts| cuts.cut_text(),
@@ -282,6 +288,18 @@ impl Family {
     #[must_use]
     pub fn history(mut self, group: impl Fn(&str, &crate::Outcome) -> String + 'static) -> Self {
         self.history = Some(Box::new(group));
+        self
+    }
+
+    /// Gives the service its method `edit`. `edit` gets the manager, the name of a unit and that
+    /// unit's new text. It parses the text, and puts the result in place with [`Manager::edit`].
+    #[cfg(feature = "service")]
+    #[must_use]
+    pub fn edits(
+        mut self,
+        edit: impl Fn(&mut Manager, &str, Input) -> Result<()> + 'static,
+    ) -> Self {
+        self.editor = Some(Box::new(edit));
         self
     }
 

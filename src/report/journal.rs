@@ -15,6 +15,9 @@ use crate::{Cause, Event, EventKind, Role};
 
 /// More would take the page too long to open.
 const MAX_EVENTS: u64 = 3_000_000;
+const MAX_REMARKS: usize = 20_000;
+/// In characters.
+const MAX_REMARK_LENGTH: usize = 400;
 const MAX_BYTES: usize = 8 << 20;
 
 /// The tag that gives the innermost run its parameters.
@@ -30,6 +33,9 @@ pub(super) struct Journal {
     parents: FxHashSet<usize>,
     causes: Table<Cause>,
     texts: Table<String>,
+    /// The optimization remarks, each with its run, and how many were past the limit.
+    remarks: Vec<Value>,
+    dropped_remarks: u64,
     events: u64,
     dropped: u64,
     /// Runs and skips so far, and the numbers of the runs that have not ended.
@@ -49,10 +55,9 @@ impl Journal {
             self.dropped += 1;
             return;
         }
-        self.events += 1;
+        self.events += u64::from(event.kind != EventKind::Remark);
         let now = self.side_start + ticks(event.time.saturating_sub(self.overhead));
         let now = now.max(self.clock);
-        let elapsed = now - std::mem::replace(&mut self.clock, now);
         let tag = match event.kind {
             EventKind::Run => 0,
             // The page shows a lookup as a pass that did not run, with its cause.
@@ -61,8 +66,9 @@ impl Journal {
             EventKind::Free => 3,
             EventKind::Finish => 4 + u64::from(event.changed),
             EventKind::Fail => 6,
-            EventKind::Remark => return self.events -= 1,
+            EventKind::Remark => return self.add_remark(event),
         };
+        let elapsed = now - std::mem::replace(&mut self.clock, now);
         let bytes = event.bytes as u64;
         if matches!(event.kind, EventKind::Finish | EventKind::Fail) {
             self.open.pop();
@@ -82,6 +88,23 @@ impl Journal {
             _ => {}
         }
         self.runs += u64::from(tag <= 1);
+    }
+
+    /// A remark that a skipped run repeats belongs to that skip.
+    fn add_remark(&mut self, event: &Event) {
+        let (Some(remark), Some(run)) =
+            (&event.remark, self.running().or(self.runs.checked_sub(1)))
+        else {
+            return;
+        };
+        if self.remarks.len() == MAX_REMARKS {
+            return self.dropped_remarks += 1;
+        }
+        let sort = remark.optimization.map_or("", |sort| sort.as_str());
+        let place = (remark.span.as_ref()).map_or(String::new(), ToString::to_string);
+        let text = format!("{:.MAX_REMARK_LENGTH$}", remark.text);
+        self.remarks
+            .push(json!([run, *event.pass, *event.unit, sort, place, text]));
     }
 
     /// Notes how the pipeline spells the pass that has just started.
@@ -158,6 +181,8 @@ impl Journal {
             "units": Value::from_iter(units),
             "causes": Value::from_iter(causes),
             "texts": self.texts.items,
+            "remarks": self.remarks,
+            "droppedRemarks": self.dropped_remarks,
             "events": self.events,
             "dropped": self.dropped,
             "runs": self.runs,

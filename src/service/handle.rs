@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::messages::{Saved, Source};
+use super::messages::{Saved, Source, Task};
 
 /// The most checkpoints that one handle keeps.
 const MAX_CHECKPOINTS: usize = 8;
@@ -38,7 +38,7 @@ pub(super) struct Origin {
     pub(super) bytes: Vec<u8>,
 }
 
-/// One run that succeeded.
+/// One run or edit that succeeded. Elsewhere, both count as runs.
 pub(super) struct Step {
     pub(super) parent: Option<Rc<Step>>,
     /// How many runs there are up to and with this one.
@@ -53,8 +53,8 @@ pub(super) struct Step {
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct RunText {
     /// What was asked for, and is replayed.
-    pub(super) passes: String,
-    /// How the history writes it.
+    pub(super) task: Task,
+    /// How the history's pipeline writes it. That leaves an edit out.
     pub(super) group: String,
 }
 

@@ -13,7 +13,7 @@ pub(super) struct Request {
     pub(super) task: Task,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Task {
     /// Makes the manager from the input in the bytes.
     Open(Source),
@@ -22,6 +22,11 @@ pub(super) enum Task {
     Save,
     Drop,
     Run(String),
+    /// Replaces a unit by what the family reads from the text.
+    Edit {
+        unit: String,
+        text: String,
+    },
     Plan(String),
     Available(Option<Vec<String>>),
     Query {
@@ -38,7 +43,7 @@ pub(super) enum Task {
 }
 
 /// An input, without its bytes.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Source {
     /// The number of the handle that opened it.
     pub(super) number: u64,
@@ -50,7 +55,7 @@ pub(super) struct Source {
 }
 
 /// A checkpoint, without its bytes.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Saved {
     pub(super) name: String,
     pub(super) properties: Vec<String>,

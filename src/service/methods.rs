@@ -31,6 +31,7 @@ const METHODS: &[(&str, Method)] = &[
     ("history", history),
     ("emit", emit),
     ("stats", stats),
+    ("edit", edit),
 ];
 
 impl<'d> Service<'d> {
@@ -72,6 +73,16 @@ impl<'d> Service<'d> {
         let handle = self.handles.get_mut(&id).ok_or_else(missing)?;
         handle.last_used = self.totals.requests;
         Ok(handle)
+    }
+
+    /// Refuses a handle whose history is full.
+    fn check_room(&mut self, id: u64) -> Outcome<()> {
+        match self.find(id)?.depth() < MAX_RUNS {
+            true => Ok(()),
+            false => Err(Kind::Limit.fault(format!(
+                "handle {id} has had the limit of {MAX_RUNS} runs; emit and open it"
+            ))),
+        }
     }
 
     /// The number of the next handle.
@@ -126,7 +137,8 @@ fn describe(service: &mut Service<'_>, params: Value) -> Outcome<String> {
     });
     let families = service.driver.families().iter().map(|family| {
         let forms = Value::from_iter(family.forms.iter().map(|form| &*form.name));
-        json!({"name": family.name, "kinds": family.kinds, "forms": forms})
+        let edits = family.editor.is_some();
+        json!({"name": family.name, "kinds": family.kinds, "forms": forms, "edits": edits})
     });
     let description = json!({
         "version": PROTOCOL,
@@ -193,10 +205,7 @@ fn open(service: &mut Service<'_>, params: Value) -> Outcome<String> {
 fn run(service: &mut Service<'_>, params: Value) -> Outcome<String> {
     let params: params::Run = read(params)?;
     let (id, limit) = (params.handle, service.limit(params.time_limit));
-    if service.find(id)?.depth() == MAX_RUNS {
-        let message = format!("handle {id} has had the limit of {MAX_RUNS} runs; emit and open it");
-        return Err(Kind::Limit.fault(message));
-    }
+    service.check_room(id)?;
     let passes = params.passes.text()?;
     service.renew_if_old(id);
     let start = Instant::now();
@@ -213,9 +222,27 @@ fn run(service: &mut Service<'_>, params: Value) -> Outcome<String> {
     let Done::Ran(group) = done else {
         return Err(Kind::Failed.fault("the worker gave no account of the run"));
     };
-    let shared = service.texts.share(RunText { passes, group });
+    let shared = service.texts.share(RunText {
+        task: Task::Run(passes),
+        group,
+    });
     service.entry(id).push(shared, start.elapsed());
     Ok(text(&result))
+}
+
+fn edit(service: &mut Service<'_>, params: Value) -> Outcome<String> {
+    let params: params::Edit = read(params)?;
+    let (id, limit) = (params.handle, service.limit(params.time_limit));
+    service.check_room(id)?;
+    let (unit, text) = (params.unit, params.text);
+    let task = Task::Edit { unit, text };
+    service.renew_if_old(id);
+    let start = Instant::now();
+    service.work(id, &task, limit, Output::Shown)?;
+    let group = String::new();
+    let shared = service.texts.share(RunText { task, group });
+    service.entry(id).push(shared, start.elapsed());
+    Ok(json!({"handle": id, "runs": service.handles[&id].depth()}).to_string())
 }
 
 fn query(service: &mut Service<'_>, params: Value) -> Outcome<String> {
@@ -288,13 +315,28 @@ fn history(service: &mut Service<'_>, params: Value) -> Outcome<String> {
     let handle = service.find(read::<params::OnHandle>(params)?.handle)?;
     let mut steps: Vec<_> = handle.steps().collect();
     steps.reverse();
-    let parts = steps.iter().flat_map(|step| {
+    let (mut parts, mut edits) = (Vec::new(), Vec::new());
+    // The parts from this one on came after the latest edit.
+    let mut since_edit = 0;
+    for step in &steps {
+        if let Task::Edit { unit, text } = &step.text.task {
+            let before = parts[since_edit..].join(",");
+            edits.push(json!({"unit": unit, "text": text, "after": before}));
+            since_edit = parts.len();
+        }
         let forget = step.after_restore.as_ref().map_or("", |forget| forget);
-        [forget, &step.text.group]
-    });
-    let pipeline = Vec::from_iter(parts.filter(|part| !part.is_empty())).join(",");
+        parts.extend(
+            [forget, &step.text.group]
+                .into_iter()
+                .filter(|part| !part.is_empty()),
+        );
+    }
     let runs = Value::from_iter(steps.iter().map(|step| &*step.text.group));
-    Ok(json!({"pipeline": pipeline, "runs": runs}).to_string())
+    let mut history = json!({"pipeline": parts.join(","), "runs": runs});
+    if !edits.is_empty() {
+        history["edits"] = edits.into();
+    }
+    Ok(history.to_string())
 }
 
 fn emit(service: &mut Service<'_>, params: Value) -> Outcome<String> {

@@ -28,6 +28,7 @@ pub fn dry_replies(mut input: &[u8]) -> Vec<String> {
         let read = match method {
             "open" => params::read::<params::Open>(given).map(drop),
             "run" => params::read::<params::Run>(given).map(drop),
+            "edit" => params::read::<params::Edit>(given).map(drop),
             "query" => params::read::<params::Query>(given).map(drop),
             "plan" => params::read::<params::Plan>(given).map(drop),
             "available" => params::read::<params::Available>(given).map(drop),

@@ -30,6 +30,7 @@ params! {
     OnHandle { handle: u64; }
     Open { ; path: PathBuf, text: String, kind: String, name: String, time_limit: Limit }
     Run { handle: u64, passes: Passes; time_limit: Limit }
+    Edit { handle: u64, unit: String, text: String; time_limit: Limit }
     Query { handle: u64, analysis: String; unit: String, time_limit: Limit }
     Plan { handle: u64, passes: Passes; }
     Available { handle: u64; passes: Vec<String> }

@@ -139,8 +139,7 @@ impl Service<'_> {
             }
             // The machine may be busier than it was.
             let limit = self.flags.time_limit + Duration::from_secs_f32(10.0 * step.seconds);
-            let task = Task::Run(step.text.passes.clone());
-            self.request(id, task, &[], limit, Output::Hidden)?;
+            self.request(id, step.text.task.clone(), &[], limit, Output::Hidden)?;
             self.totals.replays += 1;
         }
         if let (Some(resident), false) = (&mut self.entry(id).resident, steps.is_empty()) {

@@ -87,6 +87,37 @@ fn each_stage_can_be_dumped() {
     assert_contains(&ran.stderr, "var last_state_est: vector(0)");
 }
 
+/// The events of a real run are the oracle.
+#[test]
+fn the_graph_shows_each_stage_once_and_each_free_where_it_happens() {
+    let sandbox = sandbox();
+    let graph = sandbox.passdag(&["graph", "-p", "leap-c", "--format", "json"]);
+    let graph: Value = serde_json::from_str(&graph.ok()).unwrap();
+    sandbox
+        .passdag(&["ode45.json", "--events", "events", "-o", "out.c"])
+        .ok();
+    let mut events = sandbox.events("events");
+    events.retain(|event| event["unit"] != "initial");
+    for node in graph["nodes"].as_array().unwrap() {
+        let of = |kind: &'static str| {
+            let all = events.iter();
+            all.filter(move |event| event["event"] == kind && event["pass"] == node["name"])
+        };
+        if node["kind"] != "analysis" {
+            assert_eq!(node["steps"].as_array().unwrap().len(), 1, "{node}");
+            continue;
+        }
+        let first = node["invalidated_by"]
+            .as_u64()
+            .or(node["freed_after"].as_u64());
+        let step = &graph["steps"][first.unwrap() as usize - 1];
+        let cause = of("free").next_back().unwrap()["cause"].as_str().unwrap();
+        // `leap-adce` could free `leap-postdomtree`, but changes nothing in this method.
+        let is_there = cause.ends_with(step["name"].as_str().unwrap());
+        assert!(is_there || step["name"] == "leap-adce", "{node}: {cause}");
+    }
+}
+
 #[test]
 fn the_graph_has_the_edges_that_enable_the_stages() {
     let graph = sandbox()

@@ -95,6 +95,43 @@ pub fn assert_agrees_with_events(page: &mut Page<'_>, events: &[Value]) {
 }
 
 #[test]
+fn remarks_have_a_tab_that_leads_to_their_runs() {
+    let sandbox = Sandbox::new();
+    let input = repository("passes/leap/tests/methods/ode23_adaptive.json");
+    let flags = [
+        "-o",
+        "x.c",
+        "--remarks",
+        "--report",
+        "r.html",
+        "--events",
+        "log",
+    ];
+    let ran = sandbox.passdag(&[&[input.to_str().unwrap()], &flags[..]].concat());
+    let mut page = Page::open(&sandbox, "r.html");
+    assert_agrees_with_events(&mut page, &sandbox.events("log"));
+    let rows = page.run(r##"click("#tabs button", "Remarks"); return table()"##);
+    let rows = rows.as_array().unwrap();
+    assert!(
+        !rows.is_empty() && rows.len() == ran.stderr.lines().count(),
+        "{rows:?}"
+    );
+    assert!(
+        rows.iter()
+            .all(|row| ran.stderr.contains(row[4].as_str().unwrap()))
+    );
+    let shown = page
+        .run(r##"click("#tables tbody tr", ""); await pause(); return $("steps").textContent"##);
+    assert!(
+        shown
+            .as_str()
+            .unwrap()
+            .contains(rows[0][0].as_str().unwrap()),
+        "{shown}"
+    );
+}
+
+#[test]
 fn a_stepper_has_every_view() {
     let sandbox = Sandbox::new();
     let input = repository("passes/leap/tests/methods/ode23_adaptive.json");

@@ -32,12 +32,12 @@ impl Analysis for ConstantGlobals {
         for function in module.functions() {
             written.extend(cx.query::<Uses>(function)?.globals_written);
         }
-        for export in module.0.exports.iter() {
+        for export in module.wasm.exports.iter() {
             if let ExportItem::Global(global) = export.item {
                 written.insert(global);
             }
         }
-        let globals = module.0.globals.iter();
+        let globals = module.wasm.globals.iter();
         let constants: Vec<_> = globals
             .filter(|global| !global.mutable || !written.contains(&global.id()))
             .filter_map(|global| match global.kind {

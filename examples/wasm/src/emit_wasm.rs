@@ -17,9 +17,9 @@ impl Transform for EmitWasm {
 
     fn run(&self, module: &mut Module, cx: &mut Context) -> Result<bool> {
         // walrus uses up the custom sections as it writes them.
-        let changes = module.0.customs.iter().next().is_some();
+        let changes = module.wasm.customs.iter().next().is_some();
         cx.touched_no_other();
-        let bytes = module.0.emit_wasm();
+        let bytes = module.wasm.emit_wasm();
         // walrus validates only what it reads.
         Module::read(&bytes)?;
         cx.emit(bytes);

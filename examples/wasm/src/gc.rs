@@ -16,11 +16,11 @@ impl Transform for Gc {
     }
 
     fn run(&self, module: &mut Module, cx: &mut Context) -> Result<bool> {
-        let before = items(&module.0);
-        walrus::passes::gc::run(&mut module.0);
+        let before = items(&module.wasm);
+        walrus::passes::gc::run(&mut module.wasm);
         // The functions that stay are as they were, so they keep their results.
         cx.touched_no_other();
-        Ok(items(&module.0) != before)
+        Ok(items(&module.wasm) != before)
     }
 }
 

@@ -5,6 +5,11 @@ mod dead_stores;
 mod emit_wasm;
 mod fold;
 mod gc;
+mod inline;
+mod merge_calls;
+mod purity;
+mod small_body;
+mod types;
 mod units;
 mod uses;
 
@@ -19,7 +24,9 @@ fn main() -> ExitCode {
     .default_passes("fixpoint(fold,dead-stores,gc)")
     .writes_binary("wasm", "emit-wasm");
     Driver::new("wasm-tidy")
-        .about("Folds constants in a WebAssembly module, and removes what is dead")
+        .about(
+            "Inlines calls and folds constants in a WebAssembly module, and removes what is dead",
+        )
         .family(family)
         .main()
 }

@@ -44,6 +44,89 @@ fn random_modules_compute_the_same_on_one_thread_and_on_four() {
     }
 }
 
+/// The host's own build of the same source says what each export must return.
+#[test]
+fn a_module_that_rustc_built_runs_the_same_after_inlining() {
+    let sandbox = Sandbox::with_real_module();
+    sandbox.write("program.rs", include_str!("real/program.rs"));
+    // The sandbox has no home, in which rustup could find its toolchain.
+    let mut rustc = std::process::Command::new("rustc");
+    rustc.args(["--edition", "2024", "program.rs"]);
+    Ran::of(rustc.current_dir(sandbox.path(""))).ok();
+    let sorted =
+        |text: String| std::collections::BTreeSet::from_iter(text.lines().map(String::from));
+    let wanted = sorted(Ran::of(&mut sandbox.command(sandbox.path("program"))).ok());
+    assert_eq!(wanted.len(), 5);
+
+    let tidied = |flags: &str| {
+        sandbox
+            .tidy(&format!("in.wasm -o out.wasm --stats=stats.json {flags}"))
+            .ok();
+        assert_eq!(sorted(sandbox.interpret("out.wasm")), wanted, "{flags}");
+        let stats: serde_json::Value = sandbox.read("stats.json").parse().unwrap();
+        (
+            std::fs::read(sandbox.path("out.wasm")).unwrap(),
+            stats["counters"].clone(),
+        )
+    };
+    let passes = "-p bottom-up(merge-calls,inline,fold,dead-stores),gc";
+    let (serial, counters) = tidied(&format!("{passes} -j 1"));
+    assert!(tidied(&format!("{passes} -j 4")) == (serial, counters.clone()));
+    assert!(counters[0]["name"] == "calls inlined" && counters[0]["value"].as_u64() > Some(200));
+    // `fibonacci(20)` is called twice and is pure. `ping(9)` is too, but `pong` writes.
+    let text = sandbox.run("wasm2wat", &["out.wasm"]).ok();
+    let caller = text
+        .split("(func $pure_recursion (")
+        .nth(1)
+        .unwrap()
+        .split("(func ")
+        .next();
+    assert_eq!(
+        caller.unwrap().matches("fibonacci").count(),
+        1,
+        "{caller:?}"
+    );
+    tidied("-p fixpoint(bottom-up(inline,merge-calls),gc)");
+}
+
+#[test]
+fn purity_follows_calls_round_cycles() {
+    let sandbox = Sandbox::with_real_module();
+    let printed = sandbox.tidy("in.wasm -p print<purity> -o out.wasm").ok();
+    let pure = ["9fibonacci", "7is_even", "6is_odd", "of pure_recursion"];
+    let impure = ["4ping", "4pong", "impure_recursion", "sorting"];
+    pure.iter()
+        .for_each(|name| assert_contains(&printed, &format!("{name}: true")));
+    impure
+        .iter()
+        .for_each(|name| assert_contains(&printed, &format!("{name}: false")));
+}
+
+#[test]
+fn a_callee_is_inlined_at_the_size_that_the_same_walk_has_left_it() {
+    let large = "(i32.add (i32.const 1))".repeat(50);
+    let text = format!(
+        "(module (func (export \"top\") (result i32) (call $middle))
+           (func $middle (result i32) (call $leaf) {large})
+           (func $leaf (result i32) (i32.const 0) {large}))"
+    );
+    let sandbox = Sandbox::assembled(&text, &[]);
+    let calls_after = |passes: &str| {
+        sandbox
+            .tidy(&format!("in.wasm -o out.wasm -p {passes},gc"))
+            .ok();
+        assert_eq!(sandbox.interpret("out.wasm"), "top() => i32:100\n");
+        sandbox
+            .run("wasm2wat", &["out.wasm"])
+            .ok()
+            .matches("call ")
+            .count()
+    };
+    assert_eq!(calls_after("function(inline,fold)"), 2);
+    // `$leaf` folds to a constant in time. `$middle` stays large, since `fold` stops at a block.
+    assert_eq!(calls_after("bottom-up(inline,fold)"), 1);
+}
+
 #[test]
 fn an_incremental_run_repeats_only_the_work_that_an_edit_reaches() {
     let cache = Sandbox::new();
@@ -111,6 +194,12 @@ fn a_file_that_is_no_module_is_bad_input() {
 }
 
 impl Sandbox {
+    fn with_real_module() -> Self {
+        let sandbox = Self::new();
+        sandbox.write("in.wasm", include_bytes!("real/program.wasm"));
+        sandbox
+    }
+
     /// A sandbox that holds `text` as `in.wasm`.
     fn assembled(text: &str, flags: &[&str]) -> Self {
         let sandbox = Self::new();

@@ -74,6 +74,9 @@ pub(crate) fn family() -> Family {
         .source_lines(crate::inspect::source_lines)
         .assembly(crate::inspect::assembly)
         .checkpoints(save, restore)
+        .edits(|manager, name, input| {
+            passdag_llvm::edit_function(manager, name, input.text()?, &input.name)
+        })
         .history(passdag_llvm::group_for_opt)
         .on_start(start)
         .on_manager(share_settings);

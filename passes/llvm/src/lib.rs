@@ -18,6 +18,7 @@
 //! `raw()` and [`sys`]. When it reports a change, LLVM's results for that unit are dropped.
 
 mod catalog;
+mod edit;
 mod front_end;
 mod incremental;
 mod ir;
@@ -29,6 +30,7 @@ pub mod takeover;
 mod units;
 mod writers;
 
+pub use edit::edit_function;
 pub use front_end::{FRONT_END, Language, Settings, Source};
 pub use ir::demangle;
 pub use ir::{

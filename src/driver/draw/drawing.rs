@@ -1,5 +1,7 @@
 //! The nodes, arrows and steps that every format draws.
 
+use std::sync::Arc;
+
 use petgraph::graph::DiGraph;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -22,6 +24,8 @@ pub(super) struct Node<'a> {
     pub(super) steps: Vec<usize>,
     /// The step after which its heap is freed.
     pub(super) freed_after: Option<usize>,
+    /// An earlier step, after the last that computes it, whose change frees the heap already.
+    pub(super) invalidated_by: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -50,6 +54,7 @@ impl<'a> Drawing<'a> {
             requested: requested.contains(&info.name),
             steps: Vec::new(),
             freed_after: None,
+            invalidated_by: None,
         });
         let arrows = graph.edges.iter().filter_map(|edge| {
             Some(Arrow {
@@ -82,12 +87,24 @@ impl<'a> Drawing<'a> {
         index: &FxHashMap<&str, usize>,
     ) {
         for planned in steps {
-            let at = self.steps.len();
+            let nodes = |names: &[Arc<str>]| {
+                Vec::from_iter(names.iter().filter_map(|name| index.get(&**name).copied()))
+            };
+            let (at, frees) = (self.steps.len(), nodes(&planned.frees));
+            if planned.is_repeat && at > 0 {
+                frees
+                    .iter()
+                    .for_each(|&node| self.nodes[node].freed_after = Some(at - 1));
+                self.steps[at - 1].frees.extend(frees);
+                continue;
+            }
+            for node in nodes(&planned.invalidates) {
+                self.nodes[node].invalidated_by = Some(at).filter(|_| !frees.contains(&node));
+            }
             if let Some(&node) = planned.role.and(index.get(&*planned.name)) {
                 self.nodes[node].steps.push(at);
+                self.nodes[node].invalidated_by = None;
             }
-            let frees = planned.frees.iter().filter_map(|name| index.get(&**name));
-            let frees: Vec<usize> = frees.copied().collect();
             for &node in &frees {
                 self.nodes[node].freed_after = Some(at);
             }
@@ -152,9 +169,16 @@ impl<'a> Drawing<'a> {
         };
         let freed = node.freed_after.map(|at| {
             let step = self.steps[at].planned;
-            match step.role {
-                Some(_) => format!("freed after step {} ({})", at + 1, step.name),
-                None => format!("freed at the end of step {}", at + 1),
+            let planned = match step.role {
+                Some(_) => format!("after step {} ({})", at + 1, step.name),
+                None => format!("at the end of step {}", at + 1),
+            };
+            match node.invalidated_by {
+                Some(by) => format!(
+                    "freed by a change from step {} on, or else {planned}",
+                    by + 1
+                ),
+                None => format!("freed {planned}"),
             }
         });
         runs.into_iter().chain(freed).collect()

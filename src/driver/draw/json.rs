@@ -17,6 +17,7 @@ impl Drawing<'_> {
                 "requested": node.requested,
                 "steps": Value::from_iter(node.steps.iter().map(|at| at + 1)),
                 "freed_after": node.freed_after.map(|at| at + 1),
+                "invalidated_by": node.invalidated_by.map(|at| at + 1),
             })
         });
         let edges = self.arrows.iter().map(|arrow| {

@@ -31,13 +31,26 @@ impl Drawing<'_> {
     }
 
     fn write_order(&self, out: &mut String) {
-        for (step, line) in self.steps.iter().zip(self.order()) {
+        for (at, (step, line)) in self.steps.iter().zip(self.order()).enumerate() {
             let mut notes = Vec::new();
             if matches!(step.planned.cause, Cause::NeededBy(_) | Cause::AskedBy(_)) {
                 notes.push(step.planned.cause.to_string());
             }
-            if !step.frees.is_empty() {
-                let names: Vec<&str> = step.frees.iter().map(|&node| self.name(node)).collect();
+            let dropped = self
+                .nodes
+                .iter()
+                .filter(|node| node.invalidated_by == Some(at));
+            let dropped: Vec<&str> = dropped.map(|node| &*node.info.name).collect();
+            if !dropped.is_empty() {
+                notes.push(format!("a change frees {}", dropped.join(", ")));
+            }
+            // A heap is shown where it can first go. Its pass's line has the latest place too.
+            let kept = step
+                .frees
+                .iter()
+                .filter(|&&node| self.nodes[node].invalidated_by.is_none());
+            let names: Vec<&str> = kept.map(|&node| self.name(node)).collect();
+            if !names.is_empty() {
                 let when = if step.planned.body.is_empty() {
                     "then"
                 } else {

@@ -24,6 +24,7 @@ function tabs() {
     timeline: "Timeline",
     graph: "Graph",
     passes: "Passes",
+    ...(data.journal.remarks.length > 0 && { remarks: "Remarks" }),
     size: "Size",
     recomputed: "Recomputed",
     wasted: "Wasted work",
@@ -151,6 +152,7 @@ function omissions() {
     data.versions.trusting && "Most checks for changes that a pass did not report; one would show in the next diff.",
     large.length && `The whole text of ${large.slice(0, 3).join(", ")}${others}, which is too large; the units in it have theirs.`,
     data.graph && !data.drawings && "The picture of the whole graph, which is too large; see the command `graph`.",
+    data.journal.droppedRemarks && `The last ${plural(data.journal.droppedRemarks, "remark")}; name fewer passes in --remarks.`,
     ...data.omissions,
   ].filter(Boolean);
 }

@@ -165,3 +165,22 @@ addRunTable("undoing", {
   keyOf: (run) => (undoingRuns().has(run) ? journal.runs.pass[run] : -1),
   columns: [COLUMNS.pass, COLUMNS.runs, COLUMNS.cpu],
 });
+
+TABLES.remarks = {
+  tab: "remarks",
+  title: "Remarks",
+  none: "No pass made a remark.",
+  about: () => "The optimizations that passes applied or missed. A click on a row shows its run.",
+  columns: () => ["pass", "unit", "sort", "place", "remark"].map((heading) => ({ heading })),
+  sortedBy: 3,
+  rows() {
+    const isWanted = runFilter();
+    return data.journal.remarks.flatMap(([run, pass, unit, sort, place, text], key) => (isWanted(run) || (state.query && holdsQuery(text))
+      ? [{ values: [pass, titleOfUnit(unit), sort, place, text], open: () => ({ tab: "changes", subset: `remarks:${key}`, line: "", item: null, base: null }) }]
+      : []));
+  },
+  members(key) {
+    const remark = data.journal.remarks[key];
+    return { title: remark?.[5] ?? "", items: remark ? [itemOf(remark[0])] : [] };
+  },
+};

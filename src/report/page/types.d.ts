@@ -17,6 +17,8 @@ interface Data {
     units: [name: string, level: string, side: number, isParent: boolean, title: string | null][];
     causes: [text: string, pass: string | null][];
     texts: string[];
+    remarks: [run: number, pass: string, unit: string, sort: string, place: string, text: string][];
+    droppedRemarks: number;
     events: number;
     dropped: number;
     runs: number;

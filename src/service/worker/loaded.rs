@@ -180,6 +180,24 @@ impl<'d> Loaded<'d> {
         Ok((group, result))
     }
 
+    pub(super) fn edit(&mut self, unit: &str, text: String) -> Result<()> {
+        let family = self.family();
+        let Some(editor) = &family.editor else {
+            return Err(usage(format!("the family `{}` has no edits", family.name)));
+        };
+        let units = self.manager.units()?;
+        if units.iter().all(|each| *each.name != *unit) {
+            let hint = crate::suggestion(unit, units.iter().map(|each| &*each.name));
+            return Err(usage(format!("there is no unit called `{unit}`{hint}")));
+        }
+        let input = Input::new(&format!("<edit of {unit}>"), &self.source.kind, text);
+        self.has_diverged = true;
+        editor(&mut self.manager, unit, input)?;
+        self.has_diverged = false;
+        self.inherited.clear();
+        Ok(())
+    }
+
     fn planned(&mut self, passes: &str, pipeline: &Pipeline) -> Result<Rc<Planned>> {
         let key = (self.level(), passes.to_owned());
         if let Some(planned) = self.plans.get(&key) {

@@ -100,6 +100,9 @@ impl Worker<'_> {
                 let (group, result) = loaded.run(&passes)?;
                 return Ok((Done::Ran(group), result.to_string().into_bytes()));
             }
+            (Task::Edit { unit, text }, Some(loaded)) => {
+                return loaded.edit(&unit, text).map(|()| as_bytes(Vec::new()));
+            }
             (Task::Plan(passes), Some(loaded)) => {
                 return dry_run::plan(loaded, &passes).map(json);
             }

@@ -1,6 +1,8 @@
 //! `passdag serve`.
 
 #[cfg(feature = "llvm")]
+mod edits;
+#[cfg(feature = "llvm")]
 mod llvm;
 mod protocol;
 #[cfg(feature = "llvm")]

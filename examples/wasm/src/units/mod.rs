@@ -4,14 +4,22 @@ mod saved;
 
 use std::borrow::Cow;
 
-use passdag::{Children, Error, Result, Unit};
-use walrus::ir::{Instr, InstrSeq, InstrSeqId, Visitor, dfs_in_order};
-use walrus::{FunctionKind, LocalFunction};
+use passdag::{Children, Error, Result, Unit, UnitId};
+use walrus::ir::{Instr, InstrSeq, InstrSeqId, InstrSeqType, Visitor, dfs_in_order};
+use walrus::{FunctionId, FunctionKind, LocalFunction, LocalId, ValType};
 
 pub use saved::spell;
 
 /// A whole WebAssembly module.
-pub struct Module(pub walrus::Module);
+pub struct Module {
+    pub wasm: walrus::Module,
+    /// Locals that any function may start to use. `walrus` keeps all locals in the module, so a
+    /// pass over one function cannot add one. A function has its own copy of each that it uses.
+    pub spare_locals: Vec<LocalId>,
+}
+
+/// How many spare locals there are of each type of number.
+const SPARE_LOCALS: usize = 64;
 
 passdag::newtype! {
     /// A function that has a body.
@@ -22,14 +30,15 @@ impl Unit for Module {
     const KIND: &str = "module";
 
     fn children() -> Option<Children<Self>> {
-        Some(Children::parallel(|module: &mut Self| {
-            let defined = module.0.funcs.iter_mut().filter(|f| has_body(f));
+        let functions = Children::parallel(|module: &mut Self| {
+            let defined = module.wasm.funcs.iter_mut().filter(|f| has_body(f));
             defined.map(Function::from_mut).collect()
-        }))
+        });
+        Some(functions.referring(|function: &Function| function.callees().map(id_of).collect()))
     }
 
     fn print(&self) -> Option<String> {
-        let globals = self.0.globals.iter();
+        let globals = self.wasm.globals.iter();
         let globals = globals.map(|g| Some(format!("global {}: {:?}\n", g.id().index(), g.kind)));
         globals.chain(self.functions().map(Unit::print)).collect()
     }
@@ -75,12 +84,15 @@ impl Module {
     /// Reads and validates the binary form.
     pub fn read(bytes: &[u8]) -> Result<Self> {
         let module = walrus::Module::from_buffer(bytes);
-        Ok(Self(module.map_err(|e| Error::new(format!("{e:#}")))?))
+        let mut wasm = module.map_err(|e| Error::new(format!("{e:#}")))?;
+        let types = [ValType::I32, ValType::I64, ValType::F32, ValType::F64].repeat(SPARE_LOCALS);
+        let spare_locals = types.into_iter().map(|ty| wasm.locals.add(ty)).collect();
+        Ok(Self { wasm, spare_locals })
     }
 
     /// The functions that have a body.
     pub fn functions(&self) -> impl Iterator<Item = &Function> {
-        let defined = self.0.funcs.iter().filter(|f| has_body(f));
+        let defined = self.wasm.funcs.iter().filter(|f| has_body(f));
         defined.map(Function::from_ref)
     }
 }
@@ -93,6 +105,15 @@ impl Function {
         located.map(|(instruction, _)| instruction)
     }
 
+    /// The function of each direct call.
+    pub fn callees(&self) -> impl Iterator<Item = FunctionId> {
+        self.instructions()
+            .filter_map(|instruction| match instruction {
+                Instr::Call(call) => Some(call.func),
+                _ => None,
+            })
+    }
+
     /// Rebuilds each sequence, one instruction at a time, and says whether any changed.
     ///
     /// `rule` sees the instructions so far. It may give how many of the last ones to take away,
@@ -100,7 +121,7 @@ impl Function {
     pub fn rewrite(&mut self, rule: impl Fn(&[Instr]) -> Option<(usize, Option<Instr>)>) -> bool {
         let mut changed = false;
         for id in self.sequences() {
-            let sequence = self.0.kind.unwrap_local_mut().block_mut(id);
+            let sequence = self.sequence_mut(id);
             let (mut done, mut places) = (Vec::new(), Vec::new());
             for (instruction, place) in sequence.drain(..) {
                 done.push(instruction);
@@ -117,12 +138,24 @@ impl Function {
         changed
     }
 
-    fn body(&self) -> &LocalFunction {
+    /// One of its sequences, to change.
+    pub fn sequence_mut(&mut self, id: InstrSeqId) -> &mut InstrSeq {
+        self.0.kind.unwrap_local_mut().block_mut(id)
+    }
+
+    /// A new, empty sequence, to which no instruction leads yet.
+    pub fn add_sequence(&mut self, ty: InstrSeqType) -> InstrSeqId {
+        let builder = self.0.kind.unwrap_local_mut().builder_mut();
+        builder.dangling_instr_seq(ty).id()
+    }
+
+    /// Its parameters and its code.
+    pub fn body(&self) -> &LocalFunction {
         self.0.kind.unwrap_local()
     }
 
     /// The body, and each block, loop and arm in it.
-    fn sequences(&self) -> Vec<InstrSeqId> {
+    pub fn sequences(&self) -> Vec<InstrSeqId> {
         struct Collect(Vec<InstrSeqId>);
         impl<'a> Visitor<'a> for Collect {
             fn start_instr_seq(&mut self, sequence: &'a InstrSeq) {
@@ -133,6 +166,11 @@ impl Function {
         dfs_in_order(&mut found, self.body(), self.body().entry_block());
         found.0
     }
+}
+
+/// The identity of the unit for `function`.
+pub fn id_of(function: FunctionId) -> UnitId {
+    (function.index() as u64).into()
 }
 
 fn has_body(function: &walrus::Function) -> bool {

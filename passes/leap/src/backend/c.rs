@@ -68,8 +68,7 @@ static SYNTAX: Syntax = Syntax {
 pub(crate) fn c(method: &Method, analysed: &[Analysed<'_>], prefix: &str) -> String {
     let layout = Layout::new(&SYNTAX, prefix, method, analysed);
     let phases = method
-        .phases
-        .iter()
+        .cfgs()
         .zip(analysed)
         .map(|(phase, &each)| write_phase(&layout, phase, each));
     let phases: Vec<_> = phases.collect();
@@ -101,7 +100,7 @@ pub(crate) fn c(method: &Method, analysed: &[Analysed<'_>], prefix: &str) -> Str
         .phases
         .iter()
         .map(|name| layout.fill("    case $_phase_{0}: return $_run_{0}(m);", &[name]));
-    let names = list(method.phases.iter().map(|phase| layout.string(&phase.name)));
+    let names = list(method.cfgs().map(|phase| layout.string(&phase.header.name)));
     file.piece(
         "stepping",
         &[

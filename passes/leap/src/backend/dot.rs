@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::format::print;
-use crate::ir::{Body, Dag, Flow, Method, Variables};
+use crate::ir::{Dag, Flow, Form, Method, Variables};
 
 /// Graphviz lays out very wide nodes badly.
 const MAX_LINE: usize = 120;
@@ -14,11 +14,11 @@ pub(crate) fn dot(method: &Method) -> String {
         _ = writeln!(
             out,
             "  subgraph cluster_{index} {{\n    label={};",
-            label([format!("phase {}", phase.name)])
+            label([format!("phase {}", phase.header().name)])
         );
-        match &phase.body {
-            Body::Dag(dag) => draw_dag(&mut out, index, &phase.vars, dag),
-            Body::Flow(flow) => draw_flow(&mut out, index, &phase.vars, flow),
+        match &phase.0 {
+            Form::Dag(phase) => draw_dag(&mut out, index, &phase.vars, &phase.dag),
+            Form::Cfg(phase) => draw_flow(&mut out, index, &phase.vars, &phase.flow),
         }
         out.push_str("  }\n");
     }

@@ -88,8 +88,7 @@ pub(crate) fn check_module_name(name: &str) -> Result<()> {
 pub(crate) fn fortran(method: &Method, analysed: &[Analysed<'_>], prefix: &str) -> String {
     let layout = Layout::new(&SYNTAX, prefix, method, analysed);
     let phases = method
-        .phases
-        .iter()
+        .cfgs()
         .zip(analysed)
         .map(|(phase, &each)| write_phase(&layout, phase, each));
     let phases: Vec<_> = phases.collect();
@@ -325,13 +324,13 @@ impl File<'_> {
     fn stepping(&mut self, phases: &[PhaseCode]) {
         let layout = self.layout;
         let (mut calls, mut names) = (String::new(), String::new());
-        for ((code, name), phase) in phases.iter().zip(&layout.phases).zip(&layout.method.phases) {
+        for ((code, name), phase) in phases.iter().zip(&layout.phases).zip(layout.method.cfgs()) {
             let case = layout.fill("  case ($_phase_{0})\n", &[name]);
             calls += &layout.fill(
                 "{0}    call $_run_{1}({2})\n",
                 &[&case, name, phase_arguments(code)],
             );
-            names += &format!("{case}    name = {}\n", layout.string(&phase.name));
+            names += &format!("{case}    name = {}\n", layout.string(&phase.header.name));
         }
         if !phases.iter().any(|code| code.uses.callbacks) {
             calls += "  case (-1)\n    associate (unused => callbacks)\n    end associate\n";
@@ -395,9 +394,8 @@ fn phase_arguments(code: &PhaseCode) -> &'static str {
 /// The room that the error and its message need.
 fn longest_text(method: &Method) -> usize {
     let terminators = method
-        .phases
-        .iter()
-        .flat_map(|phase| &phase.flow().blocks)
+        .cfgs()
+        .flat_map(|phase| &phase.flow.blocks)
         .map(|block| &block.terminator);
     let lengths = terminators.map(|terminator| match terminator {
         Terminator::End(Ending::Raise { error, message }) => {

@@ -14,7 +14,7 @@ use super::walk::{Writer, walk};
 use crate::error::{Error, Result};
 use crate::format::print::{list, target};
 use crate::format::spell::{Level, Spelling};
-use crate::ir::{Action, Block, Call, Callee, Ending, Expr, Method, Part, Phase, Text, Var};
+use crate::ir::{Action, Block, Call, Callee, CfgPhase, Ending, Expr, Method, Part, Text, Var};
 use crate::stages::control_tree::Node;
 
 const RUNTIME: Runtime = Runtime(include_str!("runtime/python.txt"));
@@ -49,10 +49,10 @@ pub(crate) fn python(method: &Method, trees: &[Node<'_>], class_name: &str) -> S
     body.put(RUNTIME.piece("class"));
     class.constructor(&mut body, method);
     class.set_up(&mut body, method);
-    for ((phase, tree), name) in method.phases.iter().zip(trees).zip(&class.phases) {
+    for ((phase, tree), name) in method.cfgs().zip(trees).zip(&class.phases) {
         let mut writer = PhaseWriter::new(&class, phase, &mut body);
         writer.open(&format!("\ndef {name}(self):"));
-        walk(&mut writer, phase.flow(), tree);
+        walk(&mut writer, &phase.flow, tree);
         writer.close();
     }
     let helpers = class.helpers.borrow();
@@ -76,7 +76,7 @@ impl<'m> Class<'m> {
         let mut namer = Namer::new(["phase_transition_table"]);
         let (mut attributes, mut functions, mut changed_in_place) =
             (BTreeMap::new(), BTreeMap::new(), BTreeSet::new());
-        for phase in &method.phases {
+        for (phase, unit) in method.cfgs().zip(&method.phases) {
             for (_, variable) in phase
                 .vars
                 .iter()
@@ -92,7 +92,7 @@ impl<'m> Class<'m> {
             }
             let arrays = changed_arrays(phase).filter(|&var| phase.vars.is_persistent(var));
             changed_in_place.extend(arrays.map(|var| &phase.vars[var].name));
-            for (_, part) in phase.parts() {
+            for (_, part) in unit.parts() {
                 Part::walk(part, |expr| {
                     if let Some((name, _)) = expr.function_call() {
                         functions.entry(name).or_insert_with(|| {
@@ -103,9 +103,8 @@ impl<'m> Class<'m> {
             }
         }
         let phases = method
-            .phases
-            .iter()
-            .map(|phase| namer.name("phase_", &phase.name, NAME_LIMIT))
+            .cfgs()
+            .map(|phase| namer.name("phase_", &phase.header.name, NAME_LIMIT))
             .collect();
         Self {
             attributes,
@@ -122,11 +121,11 @@ impl<'m> Class<'m> {
             out.put(&format!("{attribute} = function_map[{}]", string(name)));
         }
         out.open("self.phase_transition_table = {");
-        for (phase, name) in method.phases.iter().zip(&self.phases) {
+        for (phase, name) in method.cfgs().zip(&self.phases) {
             out.put(&format!(
                 "{}: ({}, self.{name}),",
-                string(&phase.name),
-                string(&phase.next_phase)
+                string(&phase.header.name),
+                string(&phase.header.next_phase)
             ));
         }
         out.close("}");
@@ -161,8 +160,8 @@ impl<'m> Class<'m> {
     }
 }
 
-fn changed_arrays(phase: &Phase) -> impl Iterator<Item = Var> {
-    phase.flow().actions().filter_map(|action| match action {
+fn changed_arrays(phase: &CfgPhase) -> impl Iterator<Item = Var> {
+    phase.flow.actions().filter_map(|action| match action {
         Action::Assign {
             target,
             index: Some(_),
@@ -182,7 +181,7 @@ struct PhaseWriter<'w> {
 }
 
 impl<'w> PhaseWriter<'w> {
-    fn new(class: &'w Class<'w>, phase: &Phase, out: &'w mut Lines) -> Self {
+    fn new(class: &'w Class<'w>, phase: &CfgPhase, out: &'w mut Lines) -> Self {
         let mut namer = Namer::new(
             KEYWORDS
                 .split(' ')

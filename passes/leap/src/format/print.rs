@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::spell::Spelling;
 use crate::ir::{
-    Action, Body, Dag, Effect, Ending, Expr, Flow, Kind, Method, Phase, Statement, Terminator, Var,
+    Action, Dag, Effect, Ending, Expr, Flow, Form, Kind, Method, Phase, Statement, Terminator, Var,
     Variables,
 };
 
@@ -42,8 +42,13 @@ impl Display for Method {
 
 impl Display for Phase {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "phase {:?}, then {:?}", self.name, self.next_phase)?;
-        for (_, variable) in self.vars.iter() {
+        writeln!(
+            f,
+            "phase {:?}, then {:?}",
+            self.header().name,
+            self.header().next_phase
+        )?;
+        for (_, variable) in self.vars().iter() {
             if let Some(kind) = variable.kind {
                 writeln!(
                     f,
@@ -53,9 +58,9 @@ impl Display for Phase {
                 )?;
             }
         }
-        match &self.body {
-            Body::Dag(dag) => show_dag(f, &self.vars, dag),
-            Body::Flow(flow) => show_flow(f, &self.vars, flow),
+        match &self.0 {
+            Form::Dag(phase) => show_dag(f, &phase.vars, &phase.dag),
+            Form::Cfg(phase) => show_flow(f, &phase.vars, &phase.flow),
         }
     }
 }

@@ -10,7 +10,8 @@ use super::parse::{self, Fault, Names};
 use super::{FORMAT, sort};
 use crate::error::{self, Error, Result, did_you_mean};
 use crate::ir::{
-    Action, Body, Dag, Effect, Ending, Expr, Method, Phase, Range, Scope, Statement, Text, Var,
+    Action, Dag, DagPhase, Effect, Ending, Expr, Form, Header, Method, Phase, Range, Scope,
+    Statement, Text, Var,
 };
 
 const MAX_STATEMENTS: usize = 250_000;
@@ -34,9 +35,9 @@ pub(crate) fn method(json: &str) -> Result<Method> {
     // The version explains any other fault, so it is reported first.
     let version = match &raw {
         Ok(raw) => Some(raw.format.clone()),
-        Err(_) => serde_json::from_str::<Header>(json)
+        Err(_) => serde_json::from_str::<Version>(json)
             .ok()
-            .map(|header| header.format),
+            .map(|version| version.format),
     };
     if let Some(other) = version.filter(|version| version != FORMAT) {
         return Err(Error::new(format!(
@@ -66,8 +67,18 @@ pub(crate) fn method(json: &str) -> Result<Method> {
     })
 }
 
+pub(crate) fn lone_phase(method: &Method, name: &str, json: &str) -> Result<Phase> {
+    let raw = serde_json::from_str(json.trim_start_matches('\u{feff}'));
+    let raw = raw.map_err(|error| error::in_phase(name, error))?;
+    let names = method
+        .phases
+        .iter()
+        .map(|phase| phase.header().name.clone());
+    phase(name.into(), &raw, &Vec::from_iter(names))
+}
+
 #[derive(Deserialize)]
-struct Header {
+struct Version {
     format: String,
 }
 
@@ -190,12 +201,11 @@ fn phase(name: Text, raw: &RawPhase, phases: &[Text]) -> Result<Phase> {
     }
     sort::sort(&name, &mut dag)?;
     let next_phase = phase_named(phases, "next_phase", &raw.next_phase).map_err(in_phase)?;
-    Ok(Phase {
-        name,
-        next_phase,
+    Ok(Phase(Form::Dag(DagPhase {
+        header: Header { name, next_phase },
         vars: reader.names.vars,
-        body: Body::Dag(dag),
-    })
+        dag,
+    })))
 }
 
 struct Reader<'r> {

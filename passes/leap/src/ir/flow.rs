@@ -150,21 +150,25 @@ pub(crate) struct View<'p>(pub &'p Phase);
 
 impl Cfg for View<'_> {
     fn block_count(&self) -> usize {
-        self.0.flow().blocks.len()
+        self.0.cfg().flow.blocks.len()
     }
 
     fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
-        self.0.flow()[block].terminator.targets().iter().copied()
+        self.0.cfg().flow[block]
+            .terminator
+            .targets()
+            .iter()
+            .copied()
     }
 }
 
 impl UseDef for View<'_> {
     fn var_count(&self) -> usize {
-        self.0.vars.len()
+        self.0.cfg().vars.len()
     }
 
     fn accesses(&self, block: Block, mut visit: impl FnMut(Access)) {
-        let (block, vars) = (&self.0.flow()[block], &self.0.vars);
+        let (block, vars) = (&self.0.cfg().flow[block], &self.0.cfg().vars);
         block.accesses(|_, access| match access {
             Access::Use(var) | Access::Def(var) if vars[var].scope == Scope::Control => {}
             _ => visit(access),

@@ -5,6 +5,7 @@ mod dag;
 mod expr;
 mod flow;
 mod kind;
+mod phase;
 mod units;
 
 use std::sync::Arc;
@@ -15,6 +16,8 @@ pub(crate) use expr::{Argument, Builtin, Call, Callee, Comparison, Expr, Extreme
 pub(crate) use flow::{BasicBlock, Flow, Instruction, Terminator, View};
 pub(crate) use kind::{Interface, Kind, Kinds, Signature, Site};
 pub(crate) use passdag_cfg::{Block, Var};
+pub use phase::Phase;
+pub(crate) use phase::{CfgPhase, DagPhase, Form, Header, Part};
 
 /// A name or an id, which many places may share.
 pub(crate) type Text = Arc<str>;
@@ -31,142 +34,10 @@ pub struct Method {
     pub(crate) interface: Option<Interface>,
 }
 
-/// What one step of a method does: the child unit of the family.
-#[derive(Clone, Debug)]
-pub struct Phase {
-    pub(crate) name: Text,
-    pub(crate) next_phase: Text,
-    pub(crate) vars: Variables,
-    pub(crate) body: Body,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Body {
-    Dag(Dag),
-    Flow(Flow),
-}
-
-impl Phase {
-    /// The DAG, unless the phase has been lowered.
-    pub(crate) fn dag(&self) -> Option<&Dag> {
-        match &self.body {
-            Body::Dag(dag) => Some(dag),
-            Body::Flow(_) => None,
-        }
-    }
-
-    pub(crate) fn dag_mut(&mut self) -> Option<&mut Dag> {
-        match &mut self.body {
-            Body::Dag(dag) => Some(dag),
-            Body::Flow(_) => None,
-        }
-    }
-
-    /// The CFG. Only passes that need `leap-cfg` ask for it.
-    pub(crate) fn flow(&self) -> &Flow {
-        match &self.body {
-            Body::Flow(flow) => flow,
-            Body::Dag(_) => unreachable!("a pass over the CFG must need leap-cfg"),
-        }
-    }
-
-    pub(crate) fn flow_mut(&mut self) -> (&mut Flow, &mut Variables) {
-        match &mut self.body {
-            Body::Flow(flow) => (flow, &mut self.vars),
-            Body::Dag(_) => unreachable!("a pass over the CFG must need leap-cfg"),
-        }
-    }
-}
-
-/// A piece of a phase, in either form, that holds expressions.
-#[derive(Clone, Copy)]
-pub(crate) enum Part<'p> {
-    Action(&'p Action),
-    Test(&'p Expr),
-}
-
-impl<'p> Part<'p> {
-    /// Visits every expression, nested ones too.
-    pub fn walk(self, mut visit: impl FnMut(&'p Expr)) {
-        match self {
-            Self::Action(action) => action.for_each_expr(|expr| expr.walk(&mut visit)),
-            Self::Test(test) => test.walk(&mut visit),
-        }
-    }
-}
-
-impl Phase {
-    /// Every part, with the id of its statement.
-    pub(crate) fn parts(&self) -> Vec<(&Text, Part<'_>)> {
-        let mut parts = Vec::new();
-        match &self.body {
-            Body::Dag(dag) => {
-                for Statement {
-                    id,
-                    condition,
-                    effect,
-                    ..
-                } in &dag.statements
-                {
-                    parts.extend(condition.iter().map(|test| (id, Part::Test(test))));
-                    match effect {
-                        Effect::Act(action) => parts.push((id, Part::Action(action))),
-                        Effect::If { test, .. } => parts.push((id, Part::Test(test))),
-                        Effect::End(_) | Effect::Nop => {}
-                    }
-                }
-            }
-            Body::Flow(flow) => {
-                for BasicBlock {
-                    instructions,
-                    terminator,
-                } in &flow.blocks
-                {
-                    parts.extend(
-                        instructions
-                            .iter()
-                            .map(|each| (&each.origin, Part::Action(&each.action))),
-                    );
-                    if let Terminator::Branch { origin, test, .. } = terminator {
-                        parts.push((origin, Part::Test(test)));
-                    }
-                }
-            }
-        }
-        parts
-    }
-
-    /// Visits the outermost expressions of [`parts`](Self::parts), in the same order.
-    pub(crate) fn for_each_expr_mut(&mut self, mut visit: impl FnMut(&mut Expr)) {
-        match &mut self.body {
-            Body::Dag(dag) => {
-                for Statement {
-                    condition, effect, ..
-                } in &mut dag.statements
-                {
-                    condition.iter_mut().for_each(&mut visit);
-                    match effect {
-                        Effect::Act(action) => action.for_each_expr_mut(&mut visit),
-                        Effect::If { test, .. } => visit(test),
-                        Effect::End(_) | Effect::Nop => {}
-                    }
-                }
-            }
-            Body::Flow(flow) => {
-                for BasicBlock {
-                    instructions,
-                    terminator,
-                } in &mut flow.blocks
-                {
-                    instructions
-                        .iter_mut()
-                        .for_each(|each| each.action.for_each_expr_mut(&mut visit));
-                    if let Terminator::Branch { test, .. } = terminator {
-                        visit(test);
-                    }
-                }
-            }
-        }
+impl Method {
+    /// The phases, for a pass that needs `leap-cfg`.
+    pub(crate) fn cfgs(&self) -> impl Iterator<Item = &CfgPhase> {
+        self.phases.iter().map(Phase::cfg)
     }
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use passdag::{Children, Unit};
 
-use super::{Block, Body, Method, Phase};
+use super::{Block, CfgPhase, DagPhase, Form, Method, Phase};
 use crate::error::{self, Result};
 use crate::format::read;
 
@@ -16,6 +16,12 @@ impl Method {
     /// reported with their place.
     pub fn read(json: &str) -> Result<Self> {
         read::method(json)
+    }
+
+    /// Reads a phase called `name` that could take the place of one of this method's. `json` is
+    /// what the format has under that name.
+    pub fn read_phase(&self, name: &str, json: &str) -> Result<Phase> {
+        read::lone_phase(self, name, json)
     }
 }
 
@@ -41,7 +47,7 @@ impl Unit for Phase {
     const KIND: &str = "phase";
 
     fn name(&self) -> Cow<'_, str> {
-        Cow::Borrowed(&self.name)
+        Cow::Borrowed(&self.header().name)
     }
 
     fn print(&self) -> Option<String> {
@@ -49,20 +55,20 @@ impl Unit for Phase {
     }
 
     fn verify(&self) -> Result<()> {
-        match &self.body {
-            Body::Dag(dag) => {
+        match &self.0 {
+            Form::Dag(DagPhase { dag, .. }) => {
                 let mut statements = dag.statements.iter().enumerate();
                 if let Some((_, early)) =
                     statements.find(|(index, each)| each.edges().any(|edge| edge >= *index))
                 {
                     return Err(error::in_statement(
-                        &self.name,
+                        &self.header().name,
                         &early.id,
                         "it comes before one that it runs",
                     ));
                 }
             }
-            Body::Flow(flow) => {
+            Form::Cfg(CfgPhase { flow, .. }) => {
                 let is_broken = |&id: &Block| {
                     flow[id]
                         .terminator
@@ -72,7 +78,7 @@ impl Unit for Phase {
                 };
                 if let Some(block) = flow.ids().find(is_broken) {
                     return Err(error::in_phase(
-                        &self.name,
+                        &self.header().name,
                         format!("{block:?} jumps to no block"),
                     ));
                 }

@@ -1,15 +1,46 @@
-//! From the instruction DAG to the CFG. On a phase that is past that, these passes do nothing.
+//! From the instruction DAG to the CFG. On a phase that is past that, a transform here warns, and
+//! an analysis has an empty result that says why.
 
 use std::collections::BTreeMap;
 
-use passdag::{Analysis, Context, Deps, Result, Scope, Transform, register};
+use passdag::{Analysis, Context, Deps, Diagnostic, Result, Scope, Transform, register};
 
 use super::{Reached, as_json};
 use crate::error::about;
-use crate::ir::{Method, Phase};
+use crate::ir::{DagPhase, Form, Method, Phase};
 use crate::stages::{
     implied_edges, kinds, lower, markers, partition, prune, reduce, schedule, unset,
 };
+
+/// The phase as a DAG. If it has been lowered, the user is told that the pass comes too late.
+fn dag_or_warn<'p>(phase: &'p mut Phase, cx: &Context) -> Option<&'p mut DagPhase> {
+    match &mut phase.0 {
+        Form::Dag(phase) => Some(phase),
+        Form::Cfg(phase) => {
+            let name = &phase.header.name;
+            let text = format!(
+                "phase {name:?}: the pass comes too late and does nothing, since the DAG is a CFG by now"
+            );
+            let note = "name it before `leap-cfg`, and before any pass that needs the CFG";
+            cx.report(Diagnostic::warning(text).with_note(note));
+            None
+        }
+    }
+}
+
+/// Implements `Analysis::print` and `Analysis::json` for an analysis of the DAG.
+macro_rules! of_dag {
+    () => {
+        as_json!();
+
+        fn print(&self, output: &Self::Output<'_>, phase: &Phase) -> String {
+            match phase.dag() {
+                Some(_) => format!("{output:?}"),
+                None => "none: it comes too late, since the DAG is a CFG by now".into(),
+            }
+        }
+    };
+}
 
 pub(super) struct Prune;
 register!(transform Prune, "leap-prune", "Drops the statements that a phase's roots do not lead to");
@@ -22,12 +53,13 @@ impl Transform for Prune {
     }
 
     fn run(&self, phase: &mut Phase, cx: &mut Context) -> Result<bool> {
-        let Some(dropped) = phase.dag_mut().map(prune::prune) else {
+        let Some(DagPhase { header, dag, .. }) = dag_or_warn(phase, cx) else {
             return Ok(false);
         };
+        let dropped = prune::prune(dag);
         cx.count("statements dropped", dropped.len());
         for id in &dropped {
-            cx.applied(|| about(&phase.name, id, "dropped, since no root leads to it"));
+            cx.applied(|| about(&header.name, id, "dropped, since no root leads to it"));
         }
         // A write may be among what has gone, as when `depends_on` lacks an id.
         for warning in unset::unset_reads(phase) {
@@ -71,8 +103,8 @@ impl Transform for Markers {
             .preserves_set::<Reached>();
     }
 
-    fn run(&self, phase: &mut Phase, _: &mut Context) -> Result<bool> {
-        Ok(phase.dag_mut().is_some_and(markers::add_markers))
+    fn run(&self, phase: &mut Phase, cx: &mut Context) -> Result<bool> {
+        Ok(dag_or_warn(phase, cx).is_some_and(|phase| markers::add_markers(&mut phase.dag)))
     }
 }
 
@@ -82,7 +114,7 @@ register!(analysis ImpliedEdges, "leap-implied-edges", "The unconditional edges 
 impl Analysis for ImpliedEdges {
     type Unit = Phase;
     type Output<'h> = implied_edges::ImpliedEdges<'h>;
-    as_json!();
+    of_dag!();
 
     fn run<'h>(&self, phase: &Phase, cx: &Scope<'h, Self>) -> Result<Self::Output<'h>> {
         Ok(phase
@@ -107,9 +139,7 @@ impl Transform for Reduce {
     fn run(&self, phase: &mut Phase, cx: &mut Context) -> Result<bool> {
         let implied = cx.get::<ImpliedEdges>()?;
         cx.count("edges dropped", implied.0.len());
-        Ok(phase
-            .dag_mut()
-            .is_some_and(|dag| reduce::reduce(dag, implied)))
+        Ok(dag_or_warn(phase, cx).is_some_and(|phase| reduce::reduce(&mut phase.dag, implied)))
     }
 }
 
@@ -119,7 +149,7 @@ register!(analysis Partition, "leap-partition", "The DAG's runs of straight-line
 impl Analysis for Partition {
     type Unit = Phase;
     type Output<'h> = partition::Partition<'h>;
-    as_json!();
+    of_dag!();
 
     fn declare(&self, deps: &mut Deps) {
         // An implied edge would cut a run short.
@@ -143,7 +173,7 @@ register!(analysis Schedule, "leap-schedule", "The order of the runs, with their
 impl Analysis for Schedule {
     type Unit = Phase;
     type Output<'h> = schedule::Schedule<'h>;
-    as_json!();
+    of_dag!();
 
     fn declare(&self, deps: &mut Deps) {
         deps.needs::<Partition>();
@@ -179,10 +209,11 @@ impl Transform for Cfg {
     }
 
     fn run(&self, phase: &mut Phase, cx: &mut Context) -> Result<bool> {
-        Ok(lower::lower(
-            phase,
-            cx.get::<Partition>()?,
-            cx.get::<Schedule>()?,
-        ))
+        // The default also runs as a prerequisite after `no-copies`, and then asks for nothing new.
+        if !self.copies {
+            dag_or_warn(phase, cx);
+        }
+        let (partition, schedule) = (cx.get::<Partition>()?, cx.get::<Schedule>()?);
+        Ok(phase.lower(|dag| lower::lower(dag, partition, schedule)))
     }
 }

@@ -6,7 +6,7 @@ use passdag_cfg::{CfgShape, register_analyses};
 use super::dag::{Cfg, Kinds};
 use super::{Reached, as_json};
 use crate::error::about;
-use crate::ir::{Phase, View};
+use crate::ir::{CfgPhase, Phase, View};
 use crate::stages::{adce, buffers, control_tree, flatten, forward_copies, simplify};
 
 register_analyses! {
@@ -33,7 +33,7 @@ impl Transform for Adce {
     fn run(&self, phase: &mut Phase, cx: &mut Context) -> Result<bool> {
         let size = |phase: &Phase| phase.parts().len();
         let before = size(phase);
-        let changed = adce::adce(phase, cx.get::<Rpo>()?, cx.get::<PostDomTree>()?);
+        let changed = adce::adce(phase.cfg_mut(), cx.get::<Rpo>()?, cx.get::<PostDomTree>()?);
         cx.count("instructions and tests removed", before - size(phase));
         Ok(changed)
     }
@@ -52,7 +52,10 @@ impl Transform for Simplify {
     }
 
     fn run(&self, phase: &mut Phase, cx: &mut Context) -> Result<bool> {
-        Ok(simplify::simplify(phase.flow_mut().0, cx.get::<Rpo>()?))
+        Ok(simplify::simplify(
+            &mut phase.cfg_mut().flow,
+            cx.get::<Rpo>()?,
+        ))
     }
 }
 
@@ -69,7 +72,10 @@ impl Transform for ForwardCopies {
     }
 
     fn run(&self, phase: &mut Phase, cx: &mut Context) -> Result<bool> {
-        Ok(forward_copies::forward_copies(phase, cx.get::<Rpo>()?))
+        Ok(forward_copies::forward_copies(
+            phase.cfg_mut(),
+            cx.get::<Rpo>()?,
+        ))
     }
 }
 
@@ -102,7 +108,7 @@ impl Transform for Flatten {
     }
 
     fn run(&self, phase: &mut Phase, _: &mut Context) -> Result<bool> {
-        Ok(flatten::flatten(phase))
+        Ok(flatten::flatten(phase.cfg_mut()))
     }
 }
 
@@ -119,6 +125,7 @@ impl Analysis for Buffers {
     }
 
     fn run<'h>(&self, phase: &Phase, cx: &Scope<'h, Self>) -> Result<Self::Output<'h>> {
+        let phase = phase.cfg();
         let buffers = buffers::buffers(phase, cx.get::<Rpo>()?, cx.get::<Liveness>()?, cx.heap());
         cx.count("copies made swaps", buffers.swaps.len());
         if cx.wants_remarks() {
@@ -129,8 +136,8 @@ impl Analysis for Buffers {
 }
 
 /// Says of each copy of a vector or an array whether the compiled code avoids it.
-fn remark_on_copies(phase: &Phase, buffers: &buffers::Buffers<'_>, cx: &Context) {
-    let flow = phase.flow();
+fn remark_on_copies(phase: &CfgPhase, buffers: &buffers::Buffers<'_>, cx: &Context) {
+    let flow = &phase.flow;
     for block in flow.ids() {
         for (position, instruction) in flow[block].instructions.iter().enumerate() {
             let copy = instruction.action.as_copy();
@@ -139,7 +146,7 @@ fn remark_on_copies(phase: &Phase, buffers: &buffers::Buffers<'_>, cx: &Context)
                 continue;
             };
             let name = &phase.vars[source].name;
-            let say = |text| about(&phase.name, &instruction.origin, text);
+            let say = |text| about(&phase.header.name, &instruction.origin, text);
             let [to, from] = [target, source].map(|var| buffers.slots[var.index()]);
             match to.is_some() && to == from
                 || buffers.swaps.binary_search(&(block, position)).is_ok()

@@ -12,15 +12,15 @@
 use passdag_cfg::{Access, DomTree, Rpo};
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Block, Flow, Phase, Terminator, Var};
+use crate::ir::{Block, CfgPhase, Flow, Terminator, Var};
 
 /// The budget, in steps for each block and each variable.
 const STEPS_EACH: usize = 16;
 const SPARE_STEPS: usize = 10_000;
 
-pub(crate) fn adce(phase: &mut Phase, rpo: &Rpo<'_>, post_dominators: &DomTree<'_>) -> bool {
+pub(crate) fn adce(phase: &mut CfgPhase, rpo: &Rpo<'_>, post_dominators: &DomTree<'_>) -> bool {
     let live = Marker::new(phase, rpo, post_dominators).finish();
-    let (flow, _) = phase.flow_mut();
+    let flow = &mut phase.flow;
     let mut changed = false;
     for &block in rpo.order() {
         let live = &live[block.index()];
@@ -64,8 +64,8 @@ struct Marker<'a> {
 }
 
 impl<'a> Marker<'a> {
-    fn new(phase: &'a Phase, rpo: &'a Rpo<'a>, post_dominators: &DomTree<'_>) -> Self {
-        let flow = phase.flow();
+    fn new(phase: &'a CfgPhase, rpo: &'a Rpo<'a>, post_dominators: &DomTree<'_>) -> Self {
+        let flow = &phase.flow;
         let mut writes = vec![Vec::new(); phase.vars.len()];
         let mut controllers = vec![Vec::new(); flow.blocks.len()];
         let mut needs = Vec::new();

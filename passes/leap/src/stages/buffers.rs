@@ -12,7 +12,7 @@ use passdag_cfg::{Access, Liveness, Rpo};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::ir::{Action, Block, Kind, Phase, Var};
+use crate::ir::{Action, Block, CfgPhase, Kind, Var};
 
 #[derive(Debug, PartialEq, Serialize)]
 pub(crate) struct Buffers<'h> {
@@ -25,7 +25,7 @@ pub(crate) struct Buffers<'h> {
 }
 
 pub(crate) fn buffers<'h>(
-    phase: &Phase,
+    phase: &CfgPhase,
     rpo: &Rpo<'_>,
     liveness: &Liveness<'_>,
     heap: &'h Bump,
@@ -58,7 +58,7 @@ pub(crate) fn buffers<'h>(
 }
 
 /// The first and the last point at which each variable is live. An instruction has two points.
-fn lifetimes(phase: &Phase, rpo: &Rpo<'_>, liveness: &Liveness<'_>) -> Vec<(usize, usize)> {
+fn lifetimes(phase: &CfgPhase, rpo: &Rpo<'_>, liveness: &Liveness<'_>) -> Vec<(usize, usize)> {
     let mut spans = vec![(usize::MAX, 0); phase.vars.len()];
     let mut cover = |var: Var, point: usize| {
         let span = &mut spans[var.index()];
@@ -66,7 +66,7 @@ fn lifetimes(phase: &Phase, rpo: &Rpo<'_>, liveness: &Liveness<'_>) -> Vec<(usiz
     };
     let mut start = 0;
     for &id in rpo.order() {
-        let block = &phase.flow()[id];
+        let block = &phase.flow[id];
         liveness
             .live_in(id)
             .iter()
@@ -88,10 +88,10 @@ fn lifetimes(phase: &Phase, rpo: &Rpo<'_>, liveness: &Liveness<'_>) -> Vec<(usiz
     spans
 }
 
-fn swaps(phase: &Phase, rpo: &Rpo<'_>, liveness: &Liveness<'_>) -> Vec<(Block, usize)> {
+fn swaps(phase: &CfgPhase, rpo: &Rpo<'_>, liveness: &Liveness<'_>) -> Vec<(Block, usize)> {
     let mut swaps = Vec::new();
-    for id in phase.flow().ids().filter(|&id| rpo.is_reachable(id)) {
-        let block = &phase.flow()[id];
+    for id in phase.flow.ids().filter(|&id| rpo.is_reachable(id)) {
+        let block = &phase.flow[id];
         // The last copy from each variable, until an access tells whether its value is still wanted.
         let mut undecided: FxHashMap<Var, usize> = FxHashMap::default();
         block.accesses(|position, access| match access {

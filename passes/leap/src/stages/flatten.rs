@@ -10,8 +10,8 @@
 
 use super::fold::fold;
 use crate::ir::{
-    Action, Block, Builtin, Call, Callee, Comparison, Expr, Flow, Instruction, Kind, Logic, Op,
-    Phase, Range, Scope, Terminator, Text, Var, Variables,
+    Action, Block, Builtin, Call, Callee, CfgPhase, Comparison, Expr, Flow, Instruction, Kind,
+    Logic, Op, Range, Scope, Terminator, Text, Var, Variables,
 };
 
 /// In nodes. Fortran allows a statement 255 continuation lines.
@@ -19,8 +19,8 @@ const MAX_CHAIN_SIZE: usize = 100;
 /// The nodes that the operands of one operation or statement may have together.
 const MAX_TOTAL_SIZE: usize = 2 * MAX_CHAIN_SIZE;
 
-pub(crate) fn flatten(phase: &mut Phase) -> bool {
-    let (flow, vars) = phase.flow_mut();
+pub(crate) fn flatten(phase: &mut CfgPhase) -> bool {
+    let CfgPhase { flow, vars, .. } = phase;
     let (blocks, count) = (flow.ids(), flow.blocks.len());
     let mut flattener = Flattener {
         flow,

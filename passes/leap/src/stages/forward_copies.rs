@@ -9,9 +9,9 @@
 
 use passdag_cfg::{Access, Rpo};
 
-use crate::ir::{Phase, Terminator, Var};
+use crate::ir::{CfgPhase, Terminator, Var};
 
-pub(crate) fn forward_copies(phase: &mut Phase, rpo: &Rpo<'_>) -> bool {
+pub(crate) fn forward_copies(phase: &mut CfgPhase, rpo: &Rpo<'_>) -> bool {
     let goes_back = |&block| {
         rpo.succs(block)
             .iter()
@@ -20,7 +20,7 @@ pub(crate) fn forward_copies(phase: &mut Phase, rpo: &Rpo<'_>) -> bool {
     if rpo.order().iter().any(goes_back) {
         return false;
     }
-    let (flow, vars) = phase.flow_mut();
+    let CfgPhase { flow, vars, .. } = phase;
     let mut writes = vec![Vec::new(); vars.len()];
     let mut last_reads = vec![0; vars.len()];
     let mut start = 0;

@@ -10,23 +10,29 @@ use rustc_hash::FxHashMap;
 use super::partition::Partition;
 use super::schedule::{Item, Schedule};
 use crate::ir::{
-    Action, Block, Body, Comparison, Dag, Effect, Expr, Flow, Instruction, Kind, Logic, Phase,
-    Scope, Statement, Terminator, Text, Var, Variables,
+    Action, Block, CfgPhase, Comparison, Dag, DagPhase, Effect, Expr, Flow, Instruction, Kind,
+    Logic, Scope, Statement, Terminator, Text, Var, Variables,
 };
 
 /// A condition with more terms stays one test.
 const MAX_NESTED_TERMS: usize = 8;
 
-pub(crate) fn lower(phase: &mut Phase, partition: &Partition<'_>, schedule: &Schedule<'_>) -> bool {
-    let Body::Dag(dag) = &phase.body else {
-        return false;
-    };
+pub(crate) fn lower(
+    phase: DagPhase,
+    partition: &Partition<'_>,
+    schedule: &Schedule<'_>,
+) -> CfgPhase {
+    let DagPhase {
+        header,
+        mut vars,
+        dag,
+    } = phase;
     let mut flow = Flow::default();
     let entry = flow.add_block();
     let mut builder = Builder {
-        dag,
+        dag: &dag,
         partition,
-        vars: &mut phase.vars,
+        vars: &mut vars,
         current: flow.add_block(),
         flow,
         open: Vec::new(),
@@ -38,8 +44,8 @@ pub(crate) fn lower(phase: &mut Phase, partition: &Partition<'_>, schedule: &Sch
     builder.flow[entry].terminator = Terminator::Jump(builder.current);
     schedule.0.iter().for_each(|&item| builder.place(item));
     builder.add_returns();
-    phase.body = Body::Flow(builder.flow);
-    true
+    let flow = builder.flow;
+    CfgPhase { header, vars, flow }
 }
 
 struct Builder<'a> {

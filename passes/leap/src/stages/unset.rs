@@ -9,7 +9,7 @@ use crate::ir::{Part, Phase, Scope, Var};
 const MAX_WARNINGS: usize = 10;
 
 pub(crate) fn unset_reads(phase: &Phase) -> Vec<String> {
-    let (parts, vars) = (phase.parts(), &phase.vars);
+    let (parts, vars) = (phase.parts(), phase.vars());
     let mut is_set: Vec<bool> = vars.iter().map(|(_, v)| v.scope != Scope::Step).collect();
     for (_, part) in &parts {
         if let Part::Action(action) = part {
@@ -37,7 +37,7 @@ pub(crate) fn unset_reads(phase: &Phase) -> Vec<String> {
         let hint = did_you_mean(name, set.map(|(_, variable)| &*variable.name));
         let message =
             format!("`{name}` is read, but no statement that runs in this phase sets it{hint}");
-        error::in_statement(&phase.name, id, message).to_string()
+        error::in_statement(&phase.header().name, id, message).to_string()
     });
     warnings.collect()
 }

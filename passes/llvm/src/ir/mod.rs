@@ -26,6 +26,7 @@ mod options;
 mod profile;
 pub mod query;
 mod recipe;
+mod replace;
 mod session;
 mod source;
 mod summary;

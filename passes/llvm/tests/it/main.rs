@@ -1,6 +1,7 @@
 //! LLVM under the manager, through the library's API. The comparisons with `opt` are among the
 //! program's tests.
 
+mod edits;
 mod hashes;
 mod native;
 mod provider;

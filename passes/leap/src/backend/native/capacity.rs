@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Action, Builtin, Expr, Method, Op, Phase, Text, Var};
+use crate::ir::{Action, Builtin, CfgPhase, Expr, Method, Op, Text, Var};
 
 /// Beyond this, giving every buffer the room of the longest array would waste too much.
 const MAX_CAPACITY: f64 = 1_048_576.0;
@@ -13,7 +13,7 @@ pub(super) fn array_capacity(method: &Method) -> usize {
     let mut persistent = FxHashMap::default();
     let mut capacity: f64 = 1.0;
     // The second round sees what later phases and later blocks have set.
-    for phase in method.phases.iter().chain(&method.phases) {
+    for phase in method.cfgs().chain(method.cfgs()) {
         let values = phase
             .vars
             .iter()
@@ -25,9 +25,9 @@ pub(super) fn array_capacity(method: &Method) -> usize {
             persistent: &mut persistent,
         };
         for action in phase
-            .flow()
+            .flow
             .actions()
-            .chain(phase.flow().actions())
+            .chain(phase.flow.actions())
             .filter(|action| !action.writes_in_part())
         {
             match action {
@@ -51,7 +51,7 @@ pub(super) fn array_capacity(method: &Method) -> usize {
 }
 
 struct Known<'a> {
-    phase: &'a Phase,
+    phase: &'a CfgPhase,
     /// The greatest value of each number, and length of each array, that has been seen.
     values: Vec<Option<f64>>,
     persistent: &'a mut FxHashMap<Text, f64>,

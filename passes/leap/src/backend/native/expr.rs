@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Layout;
 use crate::backend::names::Namer;
 use crate::format::spell::Level;
-use crate::ir::{Argument, Builtin, Comparison, Expr, Extreme, Kind, Logic, Op, Phase, Var};
+use crate::ir::{Argument, Builtin, CfgPhase, Comparison, Expr, Extreme, Kind, Logic, Op, Var};
 
 const NAME_LIMIT: usize = 48;
 
@@ -36,7 +36,7 @@ impl Code {
 
 pub(super) struct Expressions<'a> {
     pub layout: &'a Layout<'a>,
-    pub phase: &'a Phase,
+    pub phase: &'a CfgPhase,
     pub namer: Namer,
     /// The identifier of each local variable that the code mentions.
     pub locals: Vec<Option<String>>,

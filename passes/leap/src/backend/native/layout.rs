@@ -126,13 +126,12 @@ impl<'m> Layout<'m> {
             .collect();
         let mut phase_names = Namer::new(["name"]);
         let phases = method
-            .phases
-            .iter()
-            .map(|phase| phase_names.name("", &phase.name.to_lowercase(), NAME_LIMIT));
+            .cfgs()
+            .map(|phase| phase_names.name("", &phase.header.name.to_lowercase(), NAME_LIMIT));
         let phases: Vec<_> = phases.collect();
 
         let mut counts: BTreeMap<Kind, usize> = BTreeMap::new();
-        for (phase, each) in method.phases.iter().zip(analysed) {
+        for (phase, each) in method.cfgs().zip(analysed) {
             for ((var, _), slot) in phase.vars.iter().zip(each.buffers.slots) {
                 let count = counts.entry(phase.vars.kind(var)).or_default();
                 *count = (*count).max(slot.map_or(0, |slot| slot + 1));
@@ -216,7 +215,7 @@ impl<'m> Layout<'m> {
         let index = self
             .method
             .phases
-            .binary_search_by(|phase| (*phase.name).cmp(name));
+            .binary_search_by(|phase| (*phase.header().name).cmp(name));
         format!(
             "{}_phase_{}",
             self.prefix,

@@ -7,7 +7,7 @@ use super::{Analysed, Layout};
 use crate::backend::lines::Lines;
 use crate::backend::walk::{Writer, walk};
 use crate::format::print::list;
-use crate::ir::{Action, Argument, Block, Builtin, Call, Ending, Expr, Kind, Phase, Text, Var};
+use crate::ir::{Action, Argument, Block, Builtin, Call, CfgPhase, Ending, Expr, Kind, Text, Var};
 use crate::stages::buffers::Buffers;
 use crate::stages::control_tree::Node;
 use loops::EntryLoop;
@@ -33,7 +33,7 @@ pub(in crate::backend) struct Uses {
 
 pub(in crate::backend) fn write_phase(
     layout: &Layout<'_>,
-    phase: &Phase,
+    phase: &CfgPhase,
     analysed: Analysed<'_>,
 ) -> PhaseCode {
     let (syntax, vars) = (layout.syntax, &phase.vars);
@@ -60,7 +60,10 @@ pub(in crate::backend) fn write_phase(
         labels: Vec::new(),
     };
 
-    writer.set_field("next_phase", &layout.phase_constant(&phase.next_phase));
+    writer.set_field(
+        "next_phase",
+        &layout.phase_constant(&phase.header.next_phase),
+    );
     // Only a path that is never taken can read these unset, but a compiler would warn of it.
     for &var in analysed
         .buffers
@@ -82,7 +85,7 @@ pub(in crate::backend) fn write_phase(
         writer.labels = members.iter().map(|member| member.label).collect();
         writer.labels.sort_unstable();
     }
-    walk(&mut writer, phase.flow(), &analysed.tree);
+    walk(&mut writer, &phase.flow, &analysed.tree);
 
     let PhaseWriter {
         exprs,

@@ -17,8 +17,8 @@ pub(super) fn long_texts<'m>(
     prefix: &str,
     method: &'m Method,
 ) -> BTreeMap<&'m str, String> {
-    let mut texts: BTreeSet<&str> = method.phases.iter().map(|phase| &*phase.name).collect();
-    for block in method.phases.iter().flat_map(|phase| &phase.flow().blocks) {
+    let mut texts: BTreeSet<&str> = method.cfgs().map(|phase| &*phase.header.name).collect();
+    for block in method.cfgs().flat_map(|phase| &phase.flow.blocks) {
         for instruction in &block.instructions {
             if let Action::Yield {
                 component, time_id, ..

@@ -10,7 +10,7 @@ pub(super) fn check(table: &Table<'_>) -> Result<()> {
         let checker = Checker {
             table,
             phase: place.phase,
-            vars: &table.method.phases[place.phase].vars,
+            vars: table.method.phases[place.phase].vars(),
         };
         checker
             .part(place.part)

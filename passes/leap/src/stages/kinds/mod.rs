@@ -71,7 +71,7 @@ pub(crate) fn infer_kinds(
     let mut changed = replace(&mut method.interface, interface);
     let mut sites = sites.into_iter();
     for (phase, kinds) in method.phases.iter_mut().zip(var_kinds) {
-        for (variable, kind) in phase.vars.iter_mut().zip(kinds) {
+        for (variable, kind) in phase.vars_mut().iter_mut().zip(kinds) {
             changed |= replace(&mut variable.kind, kind);
         }
         phase.for_each_expr_mut(|expr| changed |= annotate(expr, &mut sites));

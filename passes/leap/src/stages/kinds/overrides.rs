@@ -12,7 +12,7 @@ pub(super) fn apply(overrides: &BTreeMap<String, String>, table: &mut Table<'_>)
     }
     let mut vars: BTreeMap<String, Vec<usize>> = BTreeMap::new();
     for (phase, slots) in table.method.phases.iter().zip(&table.vars) {
-        for ((_, variable), &slot) in phase.vars.iter().zip(slots) {
+        for ((_, variable), &slot) in phase.vars().iter().zip(slots) {
             if !table.slots[slot].is_fixed {
                 vars.entry(key_of(&variable.name)).or_default().push(slot);
             }

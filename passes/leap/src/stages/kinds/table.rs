@@ -60,7 +60,7 @@ impl<'m> Table<'m> {
         };
         for (index, phase) in method.phases.iter().enumerate() {
             let slots = phase
-                .vars
+                .vars()
                 .iter()
                 .map(|(_, variable)| table.slot_for(variable))
                 .collect();
@@ -175,7 +175,11 @@ impl<'m> Table<'m> {
     }
 
     pub fn error(&self, place: Place<'_>, message: String) -> Error {
-        error::in_statement(&self.method.phases[place.phase].name, place.id, message)
+        error::in_statement(
+            &self.method.phases[place.phase].header().name,
+            place.id,
+            message,
+        )
     }
 
     /// The kinds found so far, as one phase sees them.
