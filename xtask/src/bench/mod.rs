@@ -4,6 +4,7 @@
 
 mod cc;
 mod driver;
+mod edit;
 mod incremental;
 mod kernels;
 mod leap;
@@ -29,6 +30,7 @@ type Bench = fn() -> Result<Vec<Row>>;
 const BENCHES: &[(&str, Bench)] = &[
     ("overhead", overhead::run),
     ("scale", scale::run),
+    ("edit", edit::run),
     ("driver", driver::run),
     ("lists", lists::run),
     ("cc", cc::run),
