@@ -42,10 +42,7 @@ impl Library {
 
     /// Loads the library into this process, and gives the address of `symbol`.
     pub fn load(self, symbol: &CStr) -> Result<*mut c_void> {
-        let path = match self.found() {
-            Some(path) => path,
-            None => self.in_memory(libc::MFD_CLOEXEC)?,
-        };
+        let path = self.file_or_copy(libc::MFD_CLOEXEC)?;
         let path = CString::new(path.as_os_str().as_bytes()).map_err(passdag::Error::new)?;
         // SAFETY: The file holds the program's own code, and the strings end in a zero. LLVM's
         // symbols are global because pass plugins expect to find them in their host.
@@ -65,9 +62,13 @@ impl Library {
 
     /// A file from which a child process can load the library.
     pub(crate) fn file(self) -> Result<PathBuf> {
+        self.file_or_copy(0)
+    }
+
+    fn file_or_copy(self, flags: libc::c_uint) -> Result<PathBuf> {
         // A cache that cannot be written costs only the time of a copy for each command.
         let unpacked = self.found().or_else(|| self.unpack().ok());
-        unpacked.map_or_else(|| self.in_memory(0), Ok)
+        unpacked.map_or_else(|| self.in_memory(flags), Ok)
     }
 
     /// The file that Cargo left beside a program that is not installed, or else the cache's copy.

@@ -38,7 +38,7 @@ pub(super) fn run() -> Result<Vec<Row>> {
         ["sieve.bc", "ours.bc", "opt.bc"].map(|name| folder.join(name));
     let source = shell::root().join("examples/inputs/sieve.c");
     measure::once(Command::new(&passdag).arg(source).arg("-o").arg(&sieve))?;
-    // A copy with an empty cache loads its library from memory, as a new installation does.
+    // A copy loads its library from the cache, as an installed program does.
     let installed = folder.join("passdag");
     fs::copy(&passdag, &installed)?;
 
