@@ -31,7 +31,7 @@ fn definitions(module: &str) -> Vec<(&str, &str)> {
     let starts = module
         .match_indices("\ndefine ")
         .map(|(at, _)| &module[at + 1..]);
-    let texts = starts.map(|rest| &rest[..rest.find("\n}\n").unwrap() + 2]);
+    let texts = starts.map(|rest| &rest[..rest.find("\n}").unwrap() + 2]);
     let named = texts.map(|text| {
         (
             text.split_once('@').unwrap().1.split_once('(').unwrap().0,
