@@ -104,7 +104,8 @@ fn a_lone_copy_works_whatever_state_its_cache_is_in() {
     let script = "clang-22 -O2 -frecord-command-line -c oob.c; mv oob.o want.o
         try() { ./lone cc -- clang-22 -O2 -frecord-command-line -c oob.c; cmp oob.o want.o; rm oob.o; }
         export PASSDAG_CACHE_DIR='a cache'
-        ./lone oob.c > /dev/null; test ! -e 'a cache'
+        PASSDAG_CACHE_DIR=oob.c/cache ./lone oob.c > /dev/null
+        ./lone oob.c > /dev/null; test -d 'a cache/programs'
         try; try
         for file in 'a cache'/programs/*; do truncate -s 5000 \"$file\"; done; try
         PASSDAG_CACHE_DIR=oob.c/cache try
