@@ -7,7 +7,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgMatches, Command};
 
 use super::Driver;
-use super::console::{complain, say};
+use super::console::{complain, to_stderr};
 use super::error::usage;
 use super::options::{Options, variable_for, with_variable};
 use super::spelling::respell;
@@ -43,7 +43,7 @@ pub(super) fn parse(driver: &Driver, arguments: Vec<OsString>) -> Result<ArgMatc
         }
         error.print().ok();
         if let Some(variable) = variable_behind(&error) {
-            say(&format!(
+            to_stderr(&format!(
                 "note: {variable} is set, and stands for that flag\n"
             ));
         }

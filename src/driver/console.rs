@@ -74,7 +74,7 @@ pub(super) fn show_spans() {
     }
     let targets = match wanted.replace(' ', "").parse::<Targets>() {
         Ok(targets) => targets,
-        Err(error) => return say(&format!("warning: RUST_LOG is ignored: {error}\n")),
+        Err(error) => return to_stderr(&format!("warning: RUST_LOG is ignored: {error}\n")),
     };
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
@@ -108,17 +108,17 @@ pub(super) fn complain(error: &Error) -> ExitCode {
 /// Writes a diagnostic to standard error, in the chosen format.
 pub(super) fn show(diagnostic: &Diagnostic) {
     if WRITES_JSON.load(Ordering::Relaxed) {
-        return say(&format!("{}\n", render::as_json(diagnostic)));
+        return to_stderr(&format!("{}\n", render::as_json(diagnostic)));
     }
     let is_plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    say(&render::as_text(
+    to_stderr(&render::as_text(
         diagnostic,
         !is_plain && std::io::stderr().is_terminal(),
     ));
 }
 
 /// Writes to standard error. A failure is ignored, since it could be reported nowhere else.
-pub(crate) fn say(text: &str) {
+pub(crate) fn to_stderr(text: &str) {
     Progress::suspend(|| std::io::stderr().write_all(text.as_bytes())).ok();
 }
 
@@ -151,7 +151,7 @@ pub(super) fn attach(manager: &mut Manager, printing: Printing) -> Rc<RefCell<Co
             none => *none = Some(bytes),
         },
         _ if printing == Printing::Nowhere => {}
-        Message::Printed(text) if printing == Printing::ToError => say(&text),
+        Message::Printed(text) if printing == Printing::ToError => to_stderr(&text),
         Message::Printed(text) => {
             if let Err(error) = Progress::suspend(|| write_output("-", text)) {
                 kept.borrow_mut().error.get_or_insert(error);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::cache::cache_folder;
-use super::console::say;
+use super::console::to_stderr;
 use super::error::usage;
 use super::options::Options;
 use crate::store::{Store, program_digest};
@@ -34,7 +34,7 @@ pub(super) fn attach(manager: &mut Manager, tools: &clap::Command) -> Result<Arc
     let limit = limit()?;
     // The output must not depend on whether the store works, so the run stays incremental.
     let store = cache_folder().and_then(|folder| Store::open(&folder, limit));
-    let store = store.inspect_err(|error| say(&format!("warning: {error}\n")));
+    let store = store.inspect_err(|error| to_stderr(&format!("warning: {error}\n")));
     let watched = Arc::new(Watched {
         store: store.ok(),
         was_asked: AtomicBool::new(false),
@@ -75,7 +75,9 @@ pub(super) struct Watched {
 impl Watched {
     pub(super) fn warn_if_unused(&self) {
         if !self.was_asked.load(Ordering::Relaxed) {
-            say("warning: --incremental had no effect, since no work of this run can be stored\n");
+            to_stderr(
+                "warning: --incremental had no effect, since no work of this run can be stored\n",
+            );
         }
     }
 }

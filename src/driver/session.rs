@@ -226,7 +226,7 @@ impl<'a> Session<'a> {
             if let Some(product) = &self.tools.product
                 && self.tools.watch.shows_table()
             {
-                console::say(&format!("{}:\n", product.display()));
+                console::to_stderr(&format!("{}:\n", product.display()));
             }
             match watchers.try_borrow_mut() {
                 Ok(mut watchers) => watchers.take().map_or(Ok(()), |all| all.finish(error)),
@@ -311,7 +311,7 @@ impl<'a> Session<'a> {
             Some(recorder) => recorder.complain(error),
             None => console::complain(error),
         };
-        console::say(self.order_note.get().map_or("", |note| note));
+        console::to_stderr(self.order_note.get().map_or("", |note| note));
         status
     }
 }

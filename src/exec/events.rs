@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::UnitState;
 use super::listeners::{Listeners, Record};
-use super::say::Said;
+use super::pass_messages::PassMessage;
 use crate::activity::Progress;
 use crate::graph::{Graph, Node};
 use crate::unit::AnyUnit;
@@ -46,7 +46,7 @@ pub(crate) struct Events<'a> {
     /// The passes that are running, outermost first, if spans are wanted.
     spans: Vec<Span>,
     /// The messages since recording started, if it has.
-    recorded: Option<Vec<Said>>,
+    recorded: Option<Vec<PassMessage>>,
 }
 
 /// What the sinks of all threads are made from.
@@ -458,25 +458,25 @@ impl<'a> Events<'a> {
     }
 
     /// Keeps a copy of each message from now on. What it gives back is for `stop_recording`.
-    pub(super) fn start_recording(&mut self) -> Option<Vec<Said>> {
+    pub(super) fn start_recording(&mut self) -> Option<Vec<PassMessage>> {
         self.recorded.replace(Vec::new())
     }
 
     /// Gives the messages since the matching `start_recording`.
-    pub(super) fn stop_recording(&mut self, outer: Option<Vec<Said>>) -> Vec<Said> {
+    pub(super) fn stop_recording(&mut self, outer: Option<Vec<PassMessage>>) -> Vec<PassMessage> {
         let messages = std::mem::replace(&mut self.recorded, outer).unwrap_or_default();
         (self.recorded.iter_mut()).for_each(|outer| outer.extend_from_slice(&messages));
         messages
     }
 
-    pub(super) fn replay(&mut self, messages: &[Said], state: &UnitState) {
-        (messages.iter()).for_each(|said| self.say(said.clone(), state));
+    pub(super) fn replay(&mut self, messages: &[PassMessage], state: &UnitState) {
+        (messages.iter()).for_each(|message| self.publish(message.clone(), state));
     }
 
     pub(super) fn deliver(&mut self, record: Record) {
-        if let Record::Said(said) = &record {
-            (self.recorded.iter_mut()).for_each(|recorded| recorded.push(said.clone()));
-            self.errors += usize::from(said.is_error());
+        if let Record::FromPass(message) = &record {
+            (self.recorded.iter_mut()).for_each(|recorded| recorded.push(message.clone()));
+            self.errors += usize::from(message.is_error());
         }
         match &mut self.listeners {
             Some(listeners) => listeners.deliver(record),

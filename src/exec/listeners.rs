@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::say::Said;
+use super::pass_messages::PassMessage;
 use crate::{Diagnostic, Event, Instrument, Message, Site};
 
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub(crate) struct Listeners {
 /// Something to deliver. Threads other than the caller's buffer these.
 pub(super) enum Record {
     Event(Event),
-    Said(Said),
+    FromPass(PassMessage),
     /// A warning that is dropped if one with the same key has been delivered.
     Once(String, Box<Diagnostic>),
 }
@@ -41,12 +41,12 @@ impl Listeners {
                 self.delivered.insert(key);
                 Message::of(warning)
             }
-            Record::Said(Said::Count(pass, name, amount)) => {
+            Record::FromPass(PassMessage::Count(pass, name, amount)) => {
                 let total = self.counters.entry((pass, name)).or_default();
                 return *total = total.saturating_add(amount);
             }
-            Record::Said(Said::Diagnostic(diagnostic)) => Message::of(diagnostic),
-            Record::Said(Said::Output(message)) => message,
+            Record::FromPass(PassMessage::Diagnostic(diagnostic)) => Message::of(diagnostic),
+            Record::FromPass(PassMessage::Output(message)) => message,
         };
         match &mut self.sink {
             Some(sink) => sink(message),

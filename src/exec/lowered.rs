@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::changes::Preserved;
-use super::say::Said;
+use super::pass_messages::PassMessage;
 use super::{Context, Cursor, Interpreter, LazyCause, UnitMut, UnitState};
 use crate::graph::{Node, NodeId};
 use crate::pass::Change;
@@ -32,7 +32,7 @@ pub(super) struct Memo {
     /// The revision of the source, and that of the interfaces around it.
     revisions: (u64, u64),
     /// What that segment sent to the sink.
-    messages: Vec<Said>,
+    messages: Vec<PassMessage>,
 }
 
 impl Memo {

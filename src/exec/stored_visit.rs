@@ -1,6 +1,6 @@
 //! What one visit to a unit has done, as the cache holds it.
 
-use super::say::Said;
+use super::pass_messages::PassMessage;
 use crate::{Diagnostic, Message, Optimization, Severity, SourceFile, Span};
 
 const SEVERITIES: [Severity; 3] = [Severity::Remark, Severity::Warning, Severity::Error];
@@ -14,7 +14,7 @@ const OPTIMIZATIONS: [Option<Optimization>; 4] = [
 pub(super) struct Visit {
     /// The saved unit afterwards.
     pub(super) unit: Vec<u8>,
-    pub(super) said: Vec<Said>,
+    pub(super) messages: Vec<PassMessage>,
     /// The passes whose forms it has afterwards.
     pub(super) forms: Vec<String>,
     /// The passes that changed it, each with whether it preserved what it declares.
@@ -30,15 +30,15 @@ impl Visit {
         out.list(&self.changers, |out, (pass, kept)| {
             out.bytes(pass).number((*kept).into())
         });
-        out.list(&self.said, |out, said| match said {
-            Said::Diagnostic(diagnostic) => out.number(0).diagnostic(diagnostic),
-            Said::Count(pass, name, amount) => out
+        out.list(&self.messages, |out, message| match message {
+            PassMessage::Diagnostic(diagnostic) => out.number(0).diagnostic(diagnostic),
+            PassMessage::Count(pass, name, amount) => out
                 .number(1)
                 .bytes(&**pass)
                 .bytes(&**name)
                 .number(*amount as usize),
-            Said::Output(Message::Emitted(bytes)) => out.number(2).bytes(bytes),
-            Said::Output(Message::Printed(text) | Message::Diagnostic { text, .. }) => {
+            PassMessage::Output(Message::Emitted(bytes)) => out.number(2).bytes(bytes),
+            PassMessage::Output(Message::Printed(text) | Message::Diagnostic { text, .. }) => {
                 out.number(3).bytes(text)
             }
         });
@@ -52,16 +52,16 @@ impl Visit {
             changed_interface: from.number()? != 0,
             forms: from.list(Reader::text)?,
             changers: from.list(|from| Some((from.text()?, from.number()? != 0)))?,
-            said: from.list(|from| {
+            messages: from.list(|from| {
                 Some(match from.number()? {
-                    0 => Said::Diagnostic(from.diagnostic()?.into()),
-                    1 => Said::Count(
+                    0 => PassMessage::Diagnostic(from.diagnostic()?.into()),
+                    1 => PassMessage::Count(
                         from.text()?.into(),
                         from.text()?.into(),
                         from.number()? as u64,
                     ),
-                    2 => Said::Output(Message::Emitted(from.bytes()?.into())),
-                    _ => Said::Output(Message::Printed(from.text()?)),
+                    2 => PassMessage::Output(Message::Emitted(from.bytes()?.into())),
+                    _ => PassMessage::Output(Message::Printed(from.text()?)),
                 })
             })?,
         })

@@ -9,7 +9,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::changes::Preserved;
-use super::say::RemarkFilter;
+use super::pass_messages::RemarkFilter;
 use super::stored_visit::Visit;
 use super::{Cursor, Interpreter, LazyCause, UnitState};
 use crate::graph::{Node, Place};
@@ -185,7 +185,7 @@ impl<'a> Interpreter<'a> {
                     .restore_unit(&visit.unit)
                     .map_err(failed)?;
             }
-            self.events.replay(&visit.said, at.state);
+            self.events.replay(&visit.messages, at.state);
             self.skip(body, at)?;
             return self.settle_visit(&visit, &before, body, at);
         }
@@ -198,7 +198,7 @@ impl<'a> Interpreter<'a> {
         let (outer, counted) = (std::mem::take(&mut self.changes), self.counts.changes);
         let recording = self.events.start_recording();
         let result = self.run_body(body, at);
-        let said = self.events.stop_recording(recording);
+        let messages = self.events.stop_recording(recording);
         let changes = std::mem::replace(&mut self.changes, outer);
         let Some(unit) = result.is_ok().then(|| at.unit.get().save_unit()).flatten() else {
             self.changes.merge(&changes);
@@ -207,7 +207,7 @@ impl<'a> Interpreter<'a> {
         let changers = changes.list(self.env.graph).into_iter();
         let visit = Visit {
             unit,
-            said,
+            messages,
             forms: self.forms(at.state).map(identity).collect(),
             changers: changers
                 .map(|it| (identity(it.changer), it.is_as_declared()))

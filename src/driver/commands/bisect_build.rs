@@ -15,7 +15,7 @@ use clap::Args;
 use super::bisect;
 use crate::driver::Driver;
 use crate::driver::bisection::{LIMITS, Limits, RECORDS, Record, VARIABLE, take_records};
-use crate::driver::console::say;
+use crate::driver::console::to_stderr;
 use crate::driver::error::usage;
 use crate::driver::options::{Options, variable_for};
 use crate::driver::output::write_output;
@@ -130,7 +130,7 @@ impl Build<'_> {
         let mut names =
             (driver.families().iter()).flat_map(|family| (family.inspector.names)(unit));
         let unit = names.next().unwrap_or_else(|| unit.clone());
-        say(&format!(
+        to_stderr(&format!(
             "note: for that file, --pass-limit {step} gives the first bad result\n"
         ));
         Ok(format!(
@@ -159,7 +159,7 @@ impl Build<'_> {
             .into());
         }
         self.products.extend(made);
-        say(&format!(
+        to_stderr(&format!(
             "{title}: {}\n",
             if is_good { "good" } else { "bad" }
         ));

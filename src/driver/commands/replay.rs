@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::Arg;
 
 use super::compile;
-use crate::driver::console::say;
+use crate::driver::console::to_stderr;
 use crate::driver::family::Family;
 use crate::driver::input::{MAX_INPUT, read_file};
 use crate::driver::options::Options;
@@ -71,7 +71,7 @@ pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
     };
     let status = compile::compile(driver, &options, Some(stored.input))?;
     if status == ExitCode::SUCCESS {
-        say("note: the fault did not recur\n");
+        to_stderr("note: the fault did not recur\n");
     }
     Ok(status)
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use imara_diff::{Algorithm, Diff, Hunk, InternedInput};
 
 use super::names::Selection;
-use crate::driver::console::say;
+use crate::driver::console::to_stderr;
 use crate::driver::inspector::Inspector;
 use crate::{Instrument, Result, Role, Site};
 
@@ -58,7 +58,7 @@ impl Dumper {
     }
 
     fn dump(&self, when: &str, site: &Site<'_>) {
-        say(&format!(
+        to_stderr(&format!(
             "*** {when} {} ***\n{}",
             self.title(site),
             text(site)
@@ -101,7 +101,7 @@ fn show_diff([old_title, new_title]: [&str; 2], old: &str, site: &Site<'_>) {
     let new = text(site);
     if old != new {
         let diff = unified_diff(old, &new);
-        say(&format!(
+        to_stderr(&format!(
             "--- before {old_title}\n+++ after {new_title}\n{diff}"
         ));
     }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 pub(super) use self::names::find;
 use self::names::{Names, Selection};
-use super::console::say;
+use super::console::to_stderr;
 use super::error::usage;
 use super::inspector::Inspector;
 use crate::{Cause, Element, Error, Instrument, Manager, Pipeline, Result, Role, Site};
@@ -274,7 +274,7 @@ impl Instrument for Checker {
                 Cause::NeededBy(other) | Cause::AskedBy(other) => format!("`{other}` needs it"),
                 _ => "the output requires it".into(),
             };
-            say(&format!(
+            to_stderr(&format!(
                 "warning: `{pass}` runs all the same, since {reason}\n"
             ));
         }

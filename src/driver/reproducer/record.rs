@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use super::arguments::{first_risky, recorded_flags};
 use super::destination::Destination;
 use super::format::{self, Fault};
-use crate::driver::console::{self, Printing, say};
+use crate::driver::console::{self, Printing, to_stderr};
 use crate::driver::family::Family;
 use crate::driver::input::Input;
 use crate::driver::options::Options;
@@ -220,7 +220,7 @@ impl Recorder<'_> {
     /// Prints `error`, records it unless it is plain bad input, and gives the status.
     pub(in crate::driver) fn complain(&self, error: &Error) -> ExitCode {
         let status = console::complain(error);
-        say(&self.family.inspector.note_on(error.unit()));
+        to_stderr(&self.family.inspector.note_on(error.unit()));
         let is_fault = match error.kind() {
             ErrorKind::Usage | ErrorKind::Reported => false,
             ErrorKind::Panic | ErrorKind::Unsettled | ErrorKind::FalseClaim => true,
@@ -230,9 +230,9 @@ impl Recorder<'_> {
             match draft.write(fault_of(error)) {
                 Ok(()) => {
                     self.make_self_contained(draft, error);
-                    say(&draft.note);
+                    to_stderr(&draft.note);
                 }
-                Err(cause) => say(&format!(
+                Err(cause) => to_stderr(&format!(
                     "note: no reproducer: {}\n",
                     cannot_write(&draft.path, &cause)
                 )),
@@ -276,7 +276,7 @@ impl Recorder<'_> {
             write_output(&draft.path, file)
         };
         if let Err(cause) = rewrite() {
-            say(&format!(
+            to_stderr(&format!(
                 "note: the reproducer lacks the files that its input includes: {cause}\n"
             ));
         }

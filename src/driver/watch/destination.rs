@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::Result;
-use crate::driver::console::say;
+use crate::driver::console::to_stderr;
 use crate::driver::output::write_output;
 
 /// How and where the figures are shown.
@@ -52,8 +52,8 @@ impl Destination {
         };
         match self {
             Self::No => {}
-            Self::Table => say(&table()),
-            Self::Json => say(&json()),
+            Self::Table => to_stderr(&table()),
+            Self::Json => to_stderr(&json()),
             Self::File(path) if is_json(path) => write_output(path, json())?,
             Self::File(path) => write_output(path, table())?,
         }

@@ -46,20 +46,20 @@ struct Collector : DiagnosticHandler {
   bool isAnyRemarkEnabled() const override { return Host.isAnyRemarkEnabled(); }
 
   bool handleDiagnostics(const DiagnosticInfo &Info) override {
-    auto *Said = dyn_cast<DiagnosticInfoOptimizationBase>(&Info);
-    if (!Said) {
+    auto *Remark = dyn_cast<DiagnosticInfoOptimizationBase>(&Info);
+    if (!Remark) {
       // The host knows where in the source it belongs, and whether it is an error.
       if (J.Refusal.empty()) {
         raw_string_ostream Out(J.Refusal);
         DiagnosticPrinterRawOStream Printer(Out << "LLVM reports: ");
         Info.print(Printer);
       }
-    } else if (Said->isEnabled() && J.Own.contains(Said->getFunction().getName())) {
+    } else if (Remark->isEnabled() && J.Own.contains(Remark->getFunction().getName())) {
       int Kind = Info.getKind();
       if (Kind >= DK_FirstMachineRemark && Kind <= DK_LastMachineRemark)
-        Kind = Said->isPassed() ? DK_OptimizationRemark : Said->isMissed() ? DK_OptimizationRemarkMissed : DK_OptimizationRemarkAnalysis;
-      J.Remarks.push_back({Kind, Said->isVerbose(), Said->getPassName().str(), Said->getRemarkName().str(),
-                           Said->getFunction().getName().str(), Said->getMsg(), Said->getLocation()});
+        Kind = Remark->isPassed() ? DK_OptimizationRemark : Remark->isMissed() ? DK_OptimizationRemarkMissed : DK_OptimizationRemarkAnalysis;
+      J.Remarks.push_back({Kind, Remark->isVerbose(), Remark->getPassName().str(), Remark->getRemarkName().str(),
+                           Remark->getFunction().getName().str(), Remark->getMsg(), Remark->getLocation()});
     }
     return true;
   }

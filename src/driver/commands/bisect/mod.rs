@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use self::script::{Script, Step};
 use crate::driver::Driver;
-use crate::driver::console::{self, Printing, say};
+use crate::driver::console::{self, Printing, to_stderr};
 use crate::driver::control::{self, Controls};
 use crate::driver::input::Input;
 use crate::driver::options::Options;
@@ -155,7 +155,7 @@ impl Search<'_> {
             .ok_or(unsteady)?;
         let prerequisite = self.guilty_prerequisite(bad, &guilty.prerequisites)?;
         let (pass, unit) = prerequisite.unwrap_or(step);
-        say(&format!(
+        to_stderr(&format!(
             "note: --pass-limit {bad} gives the first bad result, and --pass-limit {good} the last good one\n"
         ));
         let needed = prerequisite.map_or(String::new(), |_| format!("needed by: {}\n", step.0));
@@ -169,7 +169,7 @@ impl Search<'_> {
             return Ok(());
         }
         match self.dependencies(&guilty.script)?.join(", ") {
-            none if none.is_empty() => say("note: the fault depends on no earlier pass\n"),
+            none if none.is_empty() => to_stderr("note: the fault depends on no earlier pass\n"),
             passes => write_output("-", format!("depends on: {passes}\n"))?,
         }
         Ok(())
@@ -239,7 +239,7 @@ impl Search<'_> {
             Ok(result) => self.test(result)?,
             Err(_) => false,
         };
-        say(&match &compiled {
+        to_stderr(&match &compiled {
             Ok(_) => format!("{title}: {}\n", if is_good { "good" } else { "bad" }),
             Err(error) => format!("{title}: bad, since {error}\n"),
         });

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::search::{Search, summary};
 use super::tree::Tree;
-use crate::driver::console::say;
+use crate::driver::console::to_stderr;
 use crate::driver::cuts::Reduced;
 use crate::driver::family::Family;
 use crate::driver::output::write_output;
@@ -65,7 +65,7 @@ impl Answer<'_> {
             .map(|peer| peer + &then_test);
 
         let trials = goal.runner.trials.load(Relaxed);
-        say(&format!(
+        to_stderr(&format!(
             "wrote {file}: {}, after {trials} trials\n",
             summary(case)
         ));
@@ -76,13 +76,13 @@ impl Answer<'_> {
             }))
         };
         if !prefix.is_empty() {
-            say(&format!(
+            to_stderr(&format!(
                 "note: the input has been through {}\n",
                 described(|passes| passes.names().join(", ")).join(", and then ")
             ));
         }
         if result.is_some() && !prefix.is_empty() {
-            say(
+            to_stderr(
                 "note: a wrong result may be the fault of one of those; --keep-prefix keeps them in the pipeline\n",
             );
         }

@@ -67,10 +67,10 @@ impl Fault {
                 Self::Pass { pass, message, .. },
                 Self::Pass {
                     pass: other,
-                    message: said,
+                    message: text,
                     ..
                 },
-            ) => pass == other && masked(message) == masked(said),
+            ) => pass == other && masked(message) == masked(text),
             (Self::Hang, Self::Hang) => true,
             (Self::Test(status), Self::Test(other)) => status == other,
             _ => false,

@@ -20,7 +20,7 @@ use self::search::{Goal, Search, only_shows, summary};
 use self::tree::Tree;
 use self::trial::{Case, Patience, Runner, Test, Verdict};
 use super::replay;
-use crate::driver::console::say;
+use crate::driver::console::to_stderr;
 use crate::driver::error::{quoted, usage};
 use crate::driver::family::Family;
 use crate::driver::input::Input;
@@ -87,7 +87,7 @@ pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
             .flat_map(|flag| options.written(flag)),
     );
     if let Some(flag) = arguments.iter().find(|flag| only_shows(flag)) {
-        say(&format!(
+        to_stderr(&format!(
             "warning: {flag} is left out, since reduce shows no IR\n"
         ));
     }
@@ -167,8 +167,8 @@ pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
     let searched = reduce(&mut search, family, &mut planner, &kind, flags.keep_prefix);
     drop(progress);
     match &searched {
-        Err(_) if is_interrupted() => say("interrupted; what follows is the best so far\n"),
-        Err(error) => say(&format!(
+        Err(_) if is_interrupted() => to_stderr("interrupted; what follows is the best so far\n"),
+        Err(error) => to_stderr(&format!(
             "error: {error}\nnote: what follows is the best so far\n"
         )),
         Ok(()) => {}
@@ -178,7 +178,7 @@ pub(super) fn main(driver: &Driver, options: &Options) -> Result<ExitCode> {
     if search.case.kind != kind {
         output.set_extension(&search.case.kind);
         check_side_files([&*flags.input], [&output])?;
-        say(&format!(
+        to_stderr(&format!(
             "warning: the case could not be kept as `.{kind}`, so it is in `{}`\n",
             output.display()
         ));
@@ -267,9 +267,9 @@ fn find_goal(
         }
     };
     if !matches!(fault, Fault::Test(_)) && runner.test.take().is_some() {
-        say("note: the run fails before the test, so that failure is what is reduced\n");
+        to_stderr("note: the run fails before the test, so that failure is what is reduced\n");
     }
-    say(&match fault.pass().zip(fault.unit()) {
+    to_stderr(&match fault.pass().zip(fault.unit()) {
         Some((pass, unit)) => format!(
             "the fault: `{pass}` on `{}`: {fault}\n",
             family.inspector.title(unit)
@@ -321,7 +321,7 @@ fn reduce(
             .transpose()?;
     }
     search.drop_passes(planner)?;
-    say(&match search.case.passes.names().join(", ") {
+    to_stderr(&match search.case.passes.names().join(", ") {
         none if none.is_empty() => "it needs none of the passes of -p\n".into(),
         passes => format!("the passes that it needs: {passes}\n"),
     });
@@ -332,7 +332,7 @@ fn reduce(
         search.fold_prefix(planner)?;
     }
     search.simplify()?;
-    say(&format!(
+    to_stderr(&format!(
         "cutting the input, from {}\n",
         summary(&search.case)
     ));

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::fault::Fault;
 use super::tree::{Spell, Tree};
 use super::trial::{Case, Runner, Verdict};
-use crate::driver::console::say;
+use crate::driver::console::to_stderr;
 use crate::driver::cuts::Cuts;
 use crate::driver::progress::Progress;
 use crate::driver::reproducer::arguments::long_name;
@@ -281,7 +281,7 @@ impl Search {
                 .filter(|at| at.elapsed() > LOG_EVERY && !Progress::has_terminal())
             {
                 *logged = Instant::now();
-                say(&format!(
+                to_stderr(&format!(
                     "cutting the input: {size} bytes after {trials} trials\n"
                 ));
             }

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::fault::Fault;
 use super::tree::Tree;
-use crate::driver::console::say;
+use crate::driver::console::to_stderr;
 use crate::driver::reproducer::format;
 use crate::driver::signals::is_interrupted;
 use crate::workers::{self, Limit, ProcessGroup, Stop};
@@ -271,7 +271,7 @@ impl Test {
 
     fn take_turns(&self) {
         if !self.is_serial.swap(true, Relaxed) {
-            say(
+            to_stderr(
                 "note: two runs of the test disturb each other, so they now take turns; a test that keeps its files beside the one it is given can use all cores\n",
             );
         }

@@ -1,6 +1,6 @@
 //! What a running pass says: diagnostics, optimization remarks, counts, text and its product.
 //!
-//! All of it is a [`Said`], and goes through [`Events::say`]. A run that is skipped can therefore
+//! All of it is a [`PassMessage`], and goes through [`Events::publish`]. A run that is skipped can therefore
 //! be made to say the same again.
 
 use std::borrow::Cow;
@@ -12,14 +12,14 @@ use crate::{Cause, Diagnostic, Event, EventKind, Message, Optimization, Role, Se
 
 /// One thing that a pass has said.
 #[derive(Clone)]
-pub(super) enum Said {
+pub(super) enum PassMessage {
     Diagnostic(Box<Diagnostic>),
     Count(Arc<str>, Cow<'static, str>, u64),
     /// Printed text, or a piece of the product.
     Output(Message),
 }
 
-impl Said {
+impl PassMessage {
     pub(super) fn is_error(&self) -> bool {
         matches!(self, Self::Diagnostic(diagnostic) if diagnostic.severity == Severity::Error)
     }
@@ -44,7 +44,7 @@ impl Context {
         if diagnostic.unit.is_empty() {
             diagnostic.unit = self.with(|_, state| state.name.clone());
         }
-        self.say(Said::Diagnostic(diagnostic.into()));
+        self.publish(PassMessage::Diagnostic(diagnostic.into()));
     }
 
     /// Sends a warning to the sink.
@@ -78,18 +78,18 @@ impl Context {
     pub fn count(&self, name: impl Into<Cow<'static, str>>, amount: usize) {
         if amount > 0 {
             let pass = self.pass_name().cloned().unwrap_or_default();
-            self.say(Said::Count(pass, name.into(), amount as u64));
+            self.publish(PassMessage::Count(pass, name.into(), amount as u64));
         }
     }
 
     /// Sends text for the user to the sink, as it is.
     pub fn print(&self, text: impl Into<String>) {
-        self.say(Said::Output(Message::Printed(text.into())));
+        self.publish(PassMessage::Output(Message::Printed(text.into())));
     }
 
     /// Sends a piece of the compiler's product to the sink.
     pub fn emit(&self, bytes: impl Into<Vec<u8>>) {
-        self.say(Said::Output(Message::Emitted(bytes.into())));
+        self.publish(PassMessage::Output(Message::Emitted(bytes.into())));
     }
 
     fn optimization<D: Into<Diagnostic>>(&self, sort: Optimization, remark: impl FnOnce() -> D) {
@@ -102,15 +102,15 @@ impl Context {
         }
     }
 
-    fn say(&self, said: Said) {
-        self.with(|interpreter, state| interpreter.events.say(said, state));
+    fn publish(&self, message: PassMessage) {
+        self.with(|interpreter, state| interpreter.events.publish(message, state));
     }
 }
 
 impl Events<'_> {
     /// Delivers what a pass on the unit of `state` has said.
-    pub(super) fn say(&mut self, said: Said, state: &UnitState) {
-        if let Said::Diagnostic(remark) = &said
+    pub(super) fn publish(&mut self, message: PassMessage, state: &UnitState) {
+        if let PassMessage::Diagnostic(remark) = &message
             && remark.optimization.is_some()
             && self.config.observed
         {
@@ -123,6 +123,6 @@ impl Events<'_> {
                 ..self.event(EventKind::Remark, remark.pass.clone(), role, state, cause)
             });
         }
-        self.deliver(Record::Said(said));
+        self.deliver(Record::FromPass(message));
     }
 }
