@@ -14,9 +14,10 @@ pub fn lint() -> Result {
             .arg(folder()),
     )?;
     let mut biome = Command::new(tools.join("biome"));
+    // Biome takes its settings from the folder that it starts in.
     biome
-        .args(["lint", "--error-on-warnings", "--config-path"])
-        .arg(folder());
+        .current_dir(folder())
+        .args(["lint", "--error-on-warnings"]);
     shell::run(
         biome
             .args(scripts(&script, ".js")?)

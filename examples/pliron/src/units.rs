@@ -14,6 +14,7 @@ use pliron::context::{Context, Ptr};
 use pliron::location::Location;
 use pliron::op::{Op, op_cast};
 use pliron::operation::{Operation, verify_operation};
+use pliron::printable::Printable;
 
 use crate::dialect::{RepeatOp, inside};
 
@@ -108,8 +109,7 @@ impl<O: Kind> Unit for Nest<O> {
     }
 
     fn print(&self) -> Option<String> {
-        let op = Operation::get_op_dyn(self.op, self.ctx());
-        Some(format!("{}\n", op.disp(self.ctx())))
+        Some(format!("{}\n", self.op.deref(self.ctx()).disp(self.ctx())))
     }
 
     fn verify(&self) -> Result<()> {
