@@ -3,13 +3,7 @@
 use std::any::TypeId;
 use std::marker::PhantomData;
 
-use super::{AnyUnit, Unit, UnitId, UnitType, cast, cast_mut};
-
-/// The way from a unit of type `U` to the units nested in it.
-pub struct Children<U> {
-    pub(super) links: Vec<Link>,
-    parent: PhantomData<fn(U)>,
-}
+use super::{AnyUnit, Children, Unit, UnitId, UnitType, cast, cast_mut};
 
 impl<U: Unit> Children<U> {
     /// Children that passes go through one after the other.

@@ -5,11 +5,17 @@ mod children;
 use std::any::{Any, TypeId};
 use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::marker::PhantomData;
 
-pub use children::Children;
 pub(crate) use children::{Access, Link, UnitList, pick};
 
 use crate::{Context, Result};
+
+/// The way from a unit of type `U` to the units nested in it.
+pub struct Children<U> {
+    links: Vec<Link>,
+    parent: PhantomData<fn(U)>,
+}
 
 /// The piece of IR that a pass runs on: a module, a function, a phase. Only `KIND` is required.
 ///

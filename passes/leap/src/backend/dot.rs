@@ -16,7 +16,7 @@ pub(crate) fn dot(method: &Method) -> String {
             "  subgraph cluster_{index} {{\n    label={};",
             label([format!("phase {}", phase.header().name)])
         );
-        match &phase.0 {
+        match &phase.form {
             Form::Dag(phase) => draw_dag(&mut out, index, &phase.vars, &phase.dag),
             Form::Cfg(phase) => draw_flow(&mut out, index, &phase.vars, &phase.flow),
         }

@@ -58,7 +58,7 @@ impl Display for Phase {
                 )?;
             }
         }
-        match &self.0 {
+        match &self.form {
             Form::Dag(phase) => show_dag(f, &phase.vars, &phase.dag),
             Form::Cfg(phase) => show_flow(f, &phase.vars, &phase.flow),
         }

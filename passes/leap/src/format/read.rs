@@ -201,11 +201,12 @@ fn phase(name: Text, raw: &RawPhase, phases: &[Text]) -> Result<Phase> {
     }
     sort::sort(&name, &mut dag)?;
     let next_phase = phase_named(phases, "next_phase", &raw.next_phase).map_err(in_phase)?;
-    Ok(Phase(Form::Dag(DagPhase {
+    let form = Form::Dag(DagPhase {
         header: Header { name, next_phase },
         vars: reader.names.vars,
         dag,
-    })))
+    });
+    Ok(Phase { form })
 }
 
 struct Reader<'r> {

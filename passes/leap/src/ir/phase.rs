@@ -7,7 +7,9 @@ use super::{Action, BasicBlock, Dag, Effect, Expr, Flow, Statement, Terminator, 
 
 /// What one step of a method does: the child unit of the family.
 #[derive(Clone, Debug)]
-pub struct Phase(pub(crate) Form);
+pub struct Phase {
+    pub(crate) form: Form,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) enum Form {
@@ -40,26 +42,26 @@ pub(crate) struct Header {
 
 impl Phase {
     pub(crate) fn header(&self) -> &Header {
-        match &self.0 {
+        match &self.form {
             Form::Dag(DagPhase { header, .. }) | Form::Cfg(CfgPhase { header, .. }) => header,
         }
     }
 
     pub(crate) fn vars(&self) -> &Variables {
-        match &self.0 {
+        match &self.form {
             Form::Dag(DagPhase { vars, .. }) | Form::Cfg(CfgPhase { vars, .. }) => vars,
         }
     }
 
     pub(crate) fn vars_mut(&mut self) -> &mut Variables {
-        match &mut self.0 {
+        match &mut self.form {
             Form::Dag(DagPhase { vars, .. }) | Form::Cfg(CfgPhase { vars, .. }) => vars,
         }
     }
 
     /// The DAG, unless the phase has been lowered.
     pub(crate) fn dag(&self) -> Option<&Dag> {
-        match &self.0 {
+        match &self.form {
             Form::Dag(phase) => Some(&phase.dag),
             Form::Cfg(_) => None,
         }
@@ -67,23 +69,23 @@ impl Phase {
 
     /// Replaces the DAG by what `lowering` makes of it, and says whether there was one.
     pub(crate) fn lower(&mut self, lowering: impl FnOnce(DagPhase) -> CfgPhase) -> bool {
-        let Form::Dag(phase) = &mut self.0 else {
+        let Form::Dag(phase) = &mut self.form else {
             return false;
         };
-        self.0 = Form::Cfg(lowering(std::mem::take(phase)));
+        self.form = Form::Cfg(lowering(std::mem::take(phase)));
         true
     }
 
     /// The CFG. Only passes that need `leap-cfg` ask for it.
     pub(crate) fn cfg(&self) -> &CfgPhase {
-        match &self.0 {
+        match &self.form {
             Form::Cfg(phase) => phase,
             Form::Dag(_) => unreachable!("a pass over the CFG must need leap-cfg"),
         }
     }
 
     pub(crate) fn cfg_mut(&mut self) -> &mut CfgPhase {
-        match &mut self.0 {
+        match &mut self.form {
             Form::Cfg(phase) => phase,
             Form::Dag(_) => unreachable!("a pass over the CFG must need leap-cfg"),
         }
@@ -111,7 +113,7 @@ impl Phase {
     /// Every part, with the id of its statement.
     pub(crate) fn parts(&self) -> Vec<(&Text, Part<'_>)> {
         let mut parts = Vec::new();
-        match &self.0 {
+        match &self.form {
             Form::Dag(DagPhase { dag, .. }) => {
                 for Statement {
                     id,
@@ -150,7 +152,7 @@ impl Phase {
 
     /// Visits the outermost expressions of [`parts`](Self::parts), in the same order.
     pub(crate) fn for_each_expr_mut(&mut self, mut visit: impl FnMut(&mut Expr)) {
-        match &mut self.0 {
+        match &mut self.form {
             Form::Dag(DagPhase { dag, .. }) => {
                 for Statement {
                     condition, effect, ..

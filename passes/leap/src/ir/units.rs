@@ -55,7 +55,7 @@ impl Unit for Phase {
     }
 
     fn verify(&self) -> Result<()> {
-        match &self.0 {
+        match &self.form {
             Form::Dag(DagPhase { dag, .. }) => {
                 let mut statements = dag.statements.iter().enumerate();
                 if let Some((_, early)) =

@@ -14,7 +14,7 @@ use crate::stages::{
 
 /// The phase as a DAG. If it has been lowered, the user is told that the pass comes too late.
 fn dag_or_warn<'p>(phase: &'p mut Phase, cx: &Context) -> Option<&'p mut DagPhase> {
-    match &mut phase.0 {
+    match &mut phase.form {
         Form::Dag(phase) => Some(phase),
         Form::Cfg(phase) => {
             let name = &phase.header.name;
