@@ -1,7 +1,7 @@
 //! The one error type, which carries its evidence: the pass, the unit and the offending text.
 
 use std::fmt;
-use std::panic::AssertUnwindSafe;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use crate::Diagnostic;
@@ -157,6 +157,20 @@ impl Error {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
         Self::of(ErrorKind::Panic, text.unwrap_or("no message"))
+    }
+
+    /// Runs code of the library's user, and turns its panic into an error. It never unwinds.
+    #[inline(always)]
+    pub(crate) fn catching<T>(code: impl FnOnce() -> Result<T>) -> Result<T> {
+        #[cold]
+        fn convert(payload: Box<dyn std::any::Any + Send>) -> Error {
+            // The payload's own destructor may panic too.
+            catch_unwind(AssertUnwindSafe(|| Error::from_panic(payload))).unwrap_or_else(|second| {
+                std::mem::forget(second);
+                Error::of(ErrorKind::Panic, "no message")
+            })
+        }
+        catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|payload| Err(convert(payload)))
     }
 }
 

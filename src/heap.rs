@@ -22,8 +22,6 @@ pub(crate) struct Heap {
     pub(crate) bytes: usize,
     /// The last epoch in which a pass used it.
     pub(crate) last_used: u64,
-    /// Whether a pass has read it, so that any later reading is a reuse.
-    pub(crate) was_read: bool,
     has_fingerprint: bool,
     fingerprint: u64,
 }
@@ -49,7 +47,6 @@ impl Heap {
             arena: Bump::new(),
             bytes: 0,
             last_used: 0,
-            was_read: false,
             has_fingerprint: false,
             fingerprint: 0,
         })
@@ -96,7 +93,6 @@ impl Heap {
             unsafe { inline.cast::<*mut T>().write(self.arena.alloc(value)) };
         }
         self.destructor = std::mem::needs_drop::<T>().then_some(destroy::<T> as _);
-        self.was_read = false;
         if self.arena.allocated_bytes() > 0 {
             // Capacity would depend on what the heap held before it was pooled; use does not.
             // SAFETY: Only the lengths are read, and nothing allocates meanwhile.
@@ -157,7 +153,8 @@ impl Pool {
     /// Destroys the heap's result, and keeps or frees its memory.
     #[inline(always)]
     pub(crate) fn recycle(&mut self, mut heap: Box<Heap>) {
-        if let Some(destructor) = heap.destructor.take() {
+        if let Some(destructor) = heap.destructor {
+            heap.destructor = None;
             // SAFETY: `fill` chose it for the result, and its caller keeps what that points to alive.
             unsafe { destructor(&mut heap) }
         }

@@ -1,12 +1,11 @@
 //! Calls one pass on one unit, and records what it did. Each kind of pass has one way to run.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::changes::Preserved;
 use super::check::Baseline;
 use super::context::Effects;
-use super::running::Running;
+use super::running::Frame;
 use super::state::Ancestor;
 use super::{Context, Cursor, Interpreter, LazyCause, UnitState, detect};
 use crate::graph::Node;
@@ -18,10 +17,57 @@ use crate::{Cause, Error, ErrorKind, EventKind, Result, Role, Shared};
 /// What is known of a unit from before a transform.
 type Prepared<'a> = (detect::Before, Option<Box<Baseline<'a>>>);
 
+/// Stands in for a cause that no listener will read, so that the real one need not be kept.
+const UNREAD: LazyCause<'static> = LazyCause::Is(&Cause::Requested);
+
 impl<'a> Interpreter<'a> {
+    /// Runs the transform of `step`, whose needs are valid.
     #[inline(always)]
-    pub(super) fn call(
+    pub(super) fn call_transform<const WATCHED: bool>(
         &mut self,
+        frame: &Frame,
+        step: &'a PassStep<'a>,
+        cause: LazyCause<'_>,
+        at: &mut Cursor<'_>,
+    ) -> Result<()> {
+        match WATCHED || step.has_bookkeeping {
+            _ if at.state.is_removed => Ok(()),
+            true => self.transform_with_bookkeeping(
+                frame,
+                step,
+                if WATCHED { cause } else { UNREAD },
+                at,
+            ),
+            false => self.transform::<false>(frame, step, cause, at),
+        }
+    }
+
+    /// Runs a pass that is no transform.
+    pub(super) fn call_other(
+        &mut self,
+        frame: &Frame,
+        step: &'a PassStep<'a>,
+        cause: LazyCause<'_>,
+        at: &mut Cursor<'_>,
+    ) -> Result<()> {
+        if step.node.is_analysis() {
+            return self.call_analysis::<true>(frame, step, cause, at);
+        }
+        if at.state.is_removed {
+            return Ok(());
+        }
+        self.see_to_needs::<true>(step.node, at)?;
+        match step.node.def.role {
+            Role::Lowering => self.lower(step, cause, at),
+            _ => self.composite(step, cause, at),
+        }
+    }
+
+    /// Runs the analysis of `step`, unless its result is valid.
+    #[inline(always)]
+    pub(super) fn call_analysis<const WATCHED: bool>(
+        &mut self,
+        frame: &Frame,
         step: &'a PassStep<'a>,
         cause: LazyCause<'_>,
         at: &mut Cursor<'_>,
@@ -30,38 +76,33 @@ impl<'a> Interpreter<'a> {
         if at.state.is_removed {
             return Ok(());
         }
-        if node.is_analysis() && at.state.results.valid.contains(node.slot) {
+        if at.state.results.valid.contains(node.slot) {
             self.counts.reuses += 1;
             return Ok(());
         }
         if step.optional && self.goes_without(node, at) {
             return Ok(());
         }
-        if !self.read_needs(node, at.state) || node.needs_form_elsewhere {
+        self.see_to_needs::<WATCHED>(node, at)?;
+        self.analyze::<WATCHED>(frame, node, cause, at.unit.get(), at.state, at.above)
+    }
+
+    /// Notes that `node` is about to read what it needs, and computes what is missing of that.
+    #[inline(always)]
+    pub(super) fn see_to_needs<const WATCHED: bool>(
+        &mut self,
+        node: &'a Node,
+        at: &mut Cursor<'_>,
+    ) -> Result<()> {
+        if !node.reads.is_empty() && (!self.read_needs(node, at.state) || node.needs_form_elsewhere)
+        {
             // The plan has seen to the needs, unless it is a query or a skipped step left a gap.
             self.supply_needs(node, at.unit.get(), at.state, at.above)?;
         }
-        if self.env.checking {
+        if WATCHED && self.env.checking {
             self.note_reader(node);
         }
-        match node.def.role {
-            Role::Analysis => self.analyze(node, cause, at.unit.get(), at.state, at.above),
-            Role::Transform => self.transform(step, cause, at),
-            _ => self.lower_or_compose(step, cause, at),
-        }
-    }
-
-    #[inline(never)]
-    fn lower_or_compose(
-        &mut self,
-        step: &'a PassStep<'a>,
-        cause: LazyCause<'_>,
-        at: &mut Cursor<'_>,
-    ) -> Result<()> {
-        match step.node.def.role {
-            Role::Lowering => self.lower(step, cause, at),
-            _ => self.composite(step, cause, at),
-        }
+        Ok(())
     }
 
     /// Counts a reading of all that `node` needs of its own unit, and says whether all is valid.
@@ -69,54 +110,92 @@ impl<'a> Interpreter<'a> {
     pub(super) fn read_needs(&mut self, node: &Node, state: &mut UnitState) -> bool {
         let mut all_valid = true;
         for &slot in &node.own_needs {
-            all_valid &= state.results.valid.contains(slot);
-            self.count_reading(slot, state);
+            // A result that has a heap is valid, but a form has none.
+            all_valid &= self.count_reading(slot, state) || state.results.valid.contains(slot);
         }
         all_valid
     }
 
+    /// Counts a reading of the heap in `slot`, and says whether there is one.
     #[inline(always)]
-    pub(super) fn count_reading(&mut self, slot: usize, state: &mut UnitState) {
-        if let Some(heap) = state.results.heap_mut(slot) {
-            self.counts.reuses += u64::from(std::mem::replace(&mut heap.was_read, true));
+    pub(super) fn count_reading(&mut self, slot: usize, state: &mut UnitState) -> bool {
+        let has_heap = state.results.heap(slot).is_some();
+        if has_heap {
+            match state.results.unread.contains(slot) {
+                true => state.results.unread.remove(slot),
+                false => self.counts.reuses += 1,
+            }
         }
+        has_heap
+    }
+
+    /// Counts and announces a run of `node`. Unless this fails, [`Events::end`](super::Events::end)
+    /// must follow.
+    #[inline(always)]
+    pub(super) fn begin_run<const WATCHED: bool>(
+        &mut self,
+        node: &Node,
+        cause: LazyCause<'_>,
+        state: &UnitState,
+        unit: &dyn AnyUnit,
+    ) -> Result<()> {
+        self.counts.runs += 1;
+        if let Some(progress) = self.events.config.progress {
+            progress.start(node.id.index());
+        }
+        self.events.begin::<WATCHED>(node, cause, state, unit)
     }
 
     /// Runs code of the library's user. A panic becomes an error, and scratch heaps end with it.
-    #[inline(always)]
     pub(super) fn enter<T>(
         &mut self,
+        node: Option<&'a Node>,
+        state: &mut UnitState,
+        above: Option<&Ancestor<'_>>,
+        code: impl FnOnce(&mut Context) -> Result<T>,
+    ) -> Result<T> {
+        let code = |cx: &mut Context| Error::catching(|| code(cx));
+        // SAFETY: `catching` never unwinds.
+        let run =
+            |frame: &Frame| unsafe { self.with_context(frame, node, &[], state, above, code) };
+        let (result, effects) = Frame::with(run);
+        Effects::finish(effects, result)
+    }
+
+    /// Lends `code` a context, and also gives what it has done through that.
+    ///
+    /// # Safety
+    /// `code` must not unwind, since that would skip the check that it has left the context in place.
+    #[inline(always)]
+    pub(super) unsafe fn with_context<T>(
+        &mut self,
+        frame: &Frame,
         node: Option<&'a Node>,
         bodies: &'a [Vec<Stage<'a>>],
         state: &mut UnitState,
         above: Option<&Ancestor<'_>>,
-        code: impl FnOnce(&mut Context) -> Result<T>,
-    ) -> (Result<T>, Option<Box<Effects>>) {
-        let scratch = self.store.scratch_mark();
-        let names = node.map(|node| Running::names(node.name(), &state.name));
+        code: impl FnOnce(&mut Context) -> T,
+    ) -> (T, Option<Box<Effects>>) {
         // SAFETY: The node and the state are borrowed for all of this function, and the mark is
         // dropped in it.
-        let _running = names.as_ref().map(|names| unsafe { Running::new(names) });
+        let _running = node.map(|node| unsafe { frame.run(node.name(), &state.name) });
         let address = std::ptr::from_mut(state);
         // SAFETY: The context ends in this function, and until then nothing else touches the
         // interpreter or the state.
         let mut cx = unsafe { Context::new(self, node, bodies, state, above) };
-        let result = catch_unwind(AssertUnwindSafe(|| code(&mut cx)));
-        let effects = cx.finish(address);
-        if self.store.scratch_mark() > scratch {
-            self.store.end_scratch(scratch);
+        let result = code(&mut cx);
+        let (effects, scratch) = cx.finish(address);
+        if scratch > 0 {
+            self.store.end_scratch(scratch as usize);
         }
-        let result = result.unwrap_or_else(|panic| Err(Error::from_panic(panic)));
-        match effects.as_ref().map_or(0, |effects| effects.errors.get()) {
-            0 => (result, effects),
-            errors => (result.and(Err(Error::reported(errors))), effects),
-        }
+        (result, effects)
     }
 
     /// Runs an analysis whose needs are valid.
     #[inline(always)]
-    pub(super) fn analyze(
+    pub(super) fn analyze<const WATCHED: bool>(
         &mut self,
+        frame: &Frame,
         node: &'a Node,
         cause: LazyCause<'_>,
         unit: &dyn AnyUnit,
@@ -124,74 +203,92 @@ impl<'a> Interpreter<'a> {
         above: Option<&Ancestor<'_>>,
     ) -> Result<()> {
         assert!(node.kind == state.kind, "a pass runs on its own kind");
-        self.counts.runs += 1;
-        self.events.begin(node, cause, state, unit)?;
+        self.begin_run::<WATCHED>(node, cause, state, unit)?;
         state.begin_reading(node);
         let mut heap = self.store.take();
-        // SAFETY: A unit's state has the kind of its type, and a borrower is freed before its
-        // lenders.
-        let code =
-            |cx: &mut Context| unsafe { node.def.pass.analyze(unit, cx.of_unit(unit), &mut heap) };
-        let (result, effects) = self.enter(Some(node), &[], state, above, code);
-        if let Some(effects) = effects {
-            // Spelled out, since dropping even a `None` would cost a call.
-            drop(effects);
-        }
-        if let Err(error) = result {
+        heap.last_used = self.env.epoch;
+        // SAFETY: A unit's state has the kind of its type, a borrower is freed before its lenders,
+        // and `analyze` catches panics.
+        let (result, effects) = unsafe {
+            self.with_context(frame, Some(node), &[], state, above, |cx| {
+                node.def.pass.analyze(unit, cx.of_unit(unit), &mut heap)
+            })
+        };
+        if let Err(error) = Effects::finish(effects, result) {
             self.store.give_back(heap);
-
             return Err(self.events.fail(node, error, unit));
         }
-        heap.last_used = self.env.epoch;
         let bytes = heap.bytes;
         self.store.insert(&mut state.results, node.slot, heap);
-        let ended = self.events.end(false, bytes, unit);
+        let ended = self.events.end::<WATCHED>(false, bytes, unit);
         if node.inputs.is_watched {
             self.invalidator().computed(state, node);
         }
         ended
     }
 
-    #[inline(always)]
-    fn transform(
+    #[inline(never)]
+    fn transform_with_bookkeeping(
         &mut self,
+        frame: &Frame,
+        step: &'a PassStep<'a>,
+        cause: LazyCause<'_>,
+        at: &mut Cursor<'_>,
+    ) -> Result<()> {
+        self.transform::<true>(frame, step, cause, at)
+    }
+
+    /// Runs a transform whose needs are valid. `BOOKKEEPING` may be false if nothing watches the
+    /// run and the step [has none](PassStep::has_bookkeeping).
+    #[inline(always)]
+    fn transform<const BOOKKEEPING: bool>(
+        &mut self,
+        frame: &Frame,
         step: &'a PassStep<'a>,
         cause: LazyCause<'_>,
         at: &mut Cursor<'_>,
     ) -> Result<()> {
         let node = step.node;
         assert!(node.kind == at.state.kind, "a pass runs on its own kind");
-        let has_more_to_do = step.has_bookkeeping | self.env.checking | self.events.wants_spans;
-        let mut prepared = None;
-        if has_more_to_do {
-            prepared = Some(self.prepare(step, at));
-        }
-        self.counts.runs += 1;
-        self.events.begin(node, cause, at.state, at.unit.get())?;
-        let unit = at.unit.get_mut();
-        // SAFETY: A unit's state has the kind of its type.
-        let code = |cx: &mut Context| unsafe {
-            let cx = cx.of_unit(unit);
-            step.pass.transform(unit, cx)
+        let (before, baseline) = match BOOKKEEPING {
+            true => self.prepare(step, at),
+            false => Prepared::default(),
         };
-        match (
-            self.enter(Some(node), &step.bodies, at.state, at.above, code),
-            prepared,
-        ) {
-            // `conclude` would do just the same, since its other steps have nothing to work on.
-            ((Ok(change), None), None) => {
-                self.events.end(change.is_visible(), 0, at.unit.get())?;
+        self.begin_run::<BOOKKEEPING>(node, cause, at.state, at.unit.get())?;
+        let unit = at.unit.get_mut();
+        // SAFETY: A unit's state has the kind of its type, and `transform` catches panics.
+        let (reported, effects) = unsafe {
+            self.with_context(frame, Some(node), &step.bodies, at.state, at.above, |cx| {
+                let cx = cx.of_unit(unit);
+                step.pass.transform(unit, cx)
+            })
+        };
+        match (reported, effects) {
+            // `conclude` would do just the same, since its other steps have nothing to work on. With
+            // a constant change, most of `apply` folds away.
+            (Ok(Change::Unchanged), None) if !BOOKKEEPING => {
                 at.state.fingerprint = None;
-                self.apply(step, change, None, at)
+                self.apply(frame, step, Change::Unchanged, None, at)
             }
-            ((reported, effects), prepared) => {
-                self.conclude(step, reported, effects, prepared.unwrap_or_default(), at)
+            (Ok(Change::AsDeclared), None) if !BOOKKEEPING => self.apply_declared(frame, step, at),
+            (reported, effects) => {
+                self.conclude(frame, step, reported, effects, (before, baseline), at)
             }
         }
     }
 
-    /// Takes note of the unit as it is before a transform, for whatever will compare it afterwards.
     #[inline(never)]
+    fn apply_declared(
+        &mut self,
+        frame: &Frame,
+        step: &'a PassStep<'a>,
+        at: &mut Cursor<'_>,
+    ) -> Result<()> {
+        self.apply(frame, step, Change::AsDeclared, None, at)
+    }
+
+    /// Takes note of the unit as it is before a transform, for whatever will compare it afterwards.
+    #[inline(always)]
     fn prepare(&mut self, step: &'a PassStep<'a>, at: &mut Cursor<'_>) -> Prepared<'a> {
         let node = step.node;
         self.events.show_nested(at.unit.get_mut(), false);
@@ -208,6 +305,7 @@ impl<'a> Interpreter<'a> {
     #[inline(never)]
     fn conclude(
         &mut self,
+        frame: &Frame,
         step: &'a PassStep<'a>,
         reported: Result<Change>,
         mut effects: Option<Box<Effects>>,
@@ -216,6 +314,7 @@ impl<'a> Interpreter<'a> {
     ) -> Result<()> {
         let (node, graph) = (step.node, self.env.graph);
         at.state.end_reading(node);
+        let reported = Effects::fail_if_reported(effects.as_deref(), reported);
         let detected = reported.and_then(|mut reported| {
             if let Some(effects) = &effects {
                 reported = self.review(node, reported, effects, at.state)?;
@@ -230,7 +329,7 @@ impl<'a> Interpreter<'a> {
             Ok(detected) => {
                 let heap = effects.as_ref().and_then(|effects| effects.result.as_ref());
                 let (changed, bytes) = (detected.change.is_visible(), heap.map_or(0, |h| h.bytes));
-                (self.events.end(changed, bytes, at.unit.get())).map(|()| detected)
+                (self.events.end::<true>(changed, bytes, at.unit.get())).map(|()| detected)
             }
             Err(error) => Err(self.events.fail(node, error, at.unit.get())),
         };
@@ -239,7 +338,7 @@ impl<'a> Interpreter<'a> {
             Err(error) => return Err(self.recover(step, error, effects, at)),
         };
 
-        self.apply(step, detected.change, effects, at)?;
+        self.apply(frame, step, detected.change, effects, at)?;
         at.state.fingerprint = detected.fingerprint;
         if let Some(baseline) = baseline.filter(|_| detected.change.is_visible()) {
             self.check_preserved(*baseline, node, at)?;
@@ -293,7 +392,7 @@ impl<'a> Interpreter<'a> {
             }
         }
         // The pass's own error is the one to report.
-        self.apply(step, Change::Unknown, effects, at).ok();
+        Frame::with(|frame| self.apply(frame, step, Change::Unknown, effects, at)).ok();
         at.state.results.valid.remove(step.node.slot);
         error
     }
@@ -303,6 +402,7 @@ impl<'a> Interpreter<'a> {
     #[inline(always)]
     fn apply(
         &mut self,
+        frame: &Frame,
         step: &'a PassStep<'a>,
         change: Change,
         effects: Option<Box<Effects>>,
@@ -325,10 +425,10 @@ impl<'a> Interpreter<'a> {
             }
             None => _ = at.state.results.valid.insert(node.slot),
         }
-        outcome.and(self.update_foreign_cache(node, change, at))
+        outcome.and(self.update_foreign_cache(frame, node, change, at))
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn invalidate(
         &mut self,
         step: &PassStep<'a>,
@@ -369,10 +469,11 @@ impl<'a> Interpreter<'a> {
     ) -> Result<()> {
         let node = step.node;
         self.counts.runs += 1;
-        self.events.begin(node, cause, at.state, at.unit.get())?;
+        self.events
+            .begin::<true>(node, cause, at.state, at.unit.get())?;
         let mut data = Shared::default();
         let code = |cx: &mut Context| step.pass.share(at.unit.get(), &mut data, cx);
-        let (shared, _) = self.enter(Some(node), &[], at.state, at.above, code);
+        let shared = self.enter(Some(node), at.state, at.above, code);
         let changed = shared.and_then(|()| {
             self.scopes.push(Arc::new(data));
             let (result, changes) = self.tracking(|this| this.stages(&step.bodies[0], at));
@@ -380,7 +481,7 @@ impl<'a> Interpreter<'a> {
             result.map(|()| !changes.is_empty())
         });
         match changed {
-            Ok(changed) => self.events.end(changed, 0, at.unit.get())?,
+            Ok(changed) => self.events.end::<true>(changed, 0, at.unit.get())?,
             // Such an error names its passes already, and is no fault of the composite.
             Err(error) if error.kind() == ErrorKind::Unsettled => {
                 self.events.fail(node, error.clone(), at.unit.get());
@@ -398,7 +499,7 @@ impl<'a> Interpreter<'a> {
     pub(crate) fn hook(&mut self, hook: Hook, node: &'a Node, pass: &dyn AnyPass) -> Result<()> {
         let mut no_unit = UnitState::new(node.kind, 0, Arc::default());
         let code = |cx: &mut Context| pass.hook(hook, cx.without_results());
-        let (result, _) = self.enter(Some(node), &[], &mut no_unit, None, code);
+        let result = self.enter(Some(node), &mut no_unit, None, code);
         result.map_err(|error| error.in_pass(node.name(), ""))
     }
 }

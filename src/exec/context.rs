@@ -1,7 +1,7 @@
 //! What a running pass can reach: the results that it declared, heaps, shared data and the sink.
 //!
 //! A context has no lifetime parameter, to keep the signatures of passes plain, so it holds
-//! pointers. That is sound because only [`Interpreter::enter`] makes one, lends it to one call of a
+//! pointers. That is sound because only [`Interpreter::with_context`] makes one, lends it to one call of a
 //! pass, and touches neither the interpreter nor the unit's state until the call is over. Safe code
 //! could still smuggle a context into a nested pass, with a scoped thread-local, so using one that
 //! is in use panics, and swapping two aborts.
@@ -39,6 +39,8 @@ pub struct Context {
     unit: usize,
     /// Most passes have none, so they are allocated when first wanted.
     effects: OnceCell<Box<Effects>>,
+    /// How many scratch heaps it has taken.
+    scratch: Cell<u32>,
     /// Whether [`with`](Self::with) has lent out the interpreter.
     is_lent: Cell<bool>,
 }
@@ -65,6 +67,23 @@ pub(super) struct Effects {
 }
 
 impl Effects {
+    /// The `result` of code that has had these effects, unless it has reported errors.
+    pub(super) fn fail_if_reported<T>(effects: Option<&Self>, result: Result<T>) -> Result<T> {
+        match effects.map_or(0, |effects| effects.errors.get()) {
+            0 => result,
+            errors => result.and(Err(Error::reported(errors))),
+        }
+    }
+
+    /// As [`fail_if_reported`](Self::fail_if_reported), where nothing else of the effects counts.
+    #[inline(always)]
+    pub(super) fn finish<T>(effects: Option<Box<Self>>, result: Result<T>) -> Result<T> {
+        match effects {
+            None => result,
+            Some(effects) => Self::fail_if_reported(Some(&effects), result),
+        }
+    }
+
     /// The pass that events name for the changes that `node` has made so far.
     pub(super) fn blamed(&self, node: &Node) -> Arc<str> {
         let foreign = self.foreign_changer.borrow();
@@ -116,8 +135,10 @@ impl Context {
 
     /// A new heap that ends with this run of the pass.
     pub fn scratch(&self) -> &Bump {
-        // SAFETY: The arena lasts until `Interpreter::enter` ends this context.
-        self.with(|interpreter, _| unsafe { interpreter.store.scratch() })
+        // SAFETY: The arena lasts until `Interpreter::with_context` ends this context.
+        let arena = self.with(|interpreter, _| unsafe { interpreter.store.scratch() });
+        self.scratch.update(|count| count.saturating_add(1));
+        arena
     }
 
     /// The value of type `T` that the nearest enclosing [driver](crate::Composite::share), or else
@@ -245,6 +266,7 @@ impl Context {
             above,
             unit: 0,
             effects: OnceCell::new(),
+            scratch: Cell::new(0),
             is_lent: Cell::new(false),
         }
     }
@@ -255,14 +277,14 @@ impl Context {
         self
     }
 
-    /// Ends the context that was made for `state`.
+    /// Ends the context that was made for `state`, and gives its effects and its count of scratch heaps.
     #[inline(always)]
-    pub(super) fn finish(self, state: *mut UnitState) -> Option<Box<Effects>> {
+    pub(super) fn finish(self, state: *mut UnitState) -> (Option<Box<Effects>>, u32) {
         if self.state.as_ptr() != state {
             // The pass has swapped contexts, so the other one is about to dangle.
             std::process::abort();
         }
-        self.effects.into_inner()
+        (self.effects.into_inner(), self.scratch.get())
     }
 
     /// An empty heap for a producer's result.

@@ -2,6 +2,7 @@
 
 use super::outdate::Why;
 use super::record::Stamp;
+use super::running::Frame;
 use super::state::Ancestor;
 use super::{Cursor, Interpreter, LazyCause, UnitState};
 use crate::bits::Bits;
@@ -24,7 +25,7 @@ impl<'a> Interpreter<'a> {
                 self.supply_needs(node, unit, state, above)?;
             }
             self.read_needs(node, state);
-            self.analyze(node, cause, unit, state, above)?;
+            Frame::with(|frame| self.analyze::<true>(frame, node, cause, unit, state, above))?;
         }
         Ok(())
     }
@@ -111,13 +112,8 @@ impl<'a> Interpreter<'a> {
             let own = node.kind == state.kind;
             if ready {
                 self.read_needs(node, state);
-                self.analyze(
-                    node,
-                    LazyCause::By(Cause::NeededBy, by.name()),
-                    unit,
-                    state,
-                    above,
-                )?;
+                let cause = LazyCause::By(Cause::NeededBy, by.name());
+                Frame::with(|frame| self.analyze::<true>(frame, node, cause, unit, state, above))?;
                 continue;
             }
             let is_target = node.id == target.id;

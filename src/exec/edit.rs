@@ -86,7 +86,7 @@ impl Interpreter<'_> {
     ) -> (Arc<str>, Result<()>) {
         let code = |_: &mut Context| Ok(change(at.unit.get_mut()));
         // After a panic, anything in the unit may have changed.
-        let (edit, mut result) = match self.enter(None, &[], at.state, at.above, code).0 {
+        let (edit, mut result) = match self.enter(None, at.state, at.above, code) {
             Ok(edit) => (edit, Ok(())),
             Err(error) => (Edit::default(), Err(error)),
         };

@@ -150,17 +150,14 @@ impl<'a> Events<'a> {
 
     /// A pass starts. Unless this fails, [`end`](Self::end) must follow.
     #[inline(always)]
-    pub(super) fn begin(
+    pub(super) fn begin<const WATCHED: bool>(
         &mut self,
         node: &Node,
         cause: LazyCause<'_>,
         state: &UnitState,
         unit: &dyn AnyUnit,
     ) -> Result<()> {
-        if let Some(progress) = self.config.progress {
-            progress.start(node.id.index());
-        }
-        match self.wants_runs {
+        match WATCHED && self.wants_runs {
             true => self.report_start(node, cause, state, unit),
             false => Ok(()),
         }
@@ -184,8 +181,13 @@ impl<'a> Events<'a> {
 
     /// The innermost pass of ours has succeeded. An instrument may still fail it.
     #[inline(always)]
-    pub(super) fn end(&mut self, changed: bool, bytes: usize, unit: &dyn AnyUnit) -> Result<()> {
-        match self.wants_runs {
+    pub(super) fn end<const WATCHED: bool>(
+        &mut self,
+        changed: bool,
+        bytes: usize,
+        unit: &dyn AnyUnit,
+    ) -> Result<()> {
+        match WATCHED && self.wants_runs {
             true => self.report_end(Ok(changed), bytes, unit),
             false => Ok(()),
         }
@@ -354,6 +356,11 @@ impl<'a> Events<'a> {
             ..event.clone()
         });
         true
+    }
+
+    /// Whether anything wants to hear of runs, or to have a say in them.
+    pub(super) fn has_listeners(&self) -> bool {
+        self.wants_runs || self.has_gate()
     }
 
     pub(super) fn has_gate(&self) -> bool {

@@ -3,6 +3,8 @@
 //! The units hold that cache, and [`Unit::notify`](crate::Unit::notify) is the whole interface to
 //! it. No other part of execution knows which passes use it.
 
+use super::context::Effects;
+use super::running::Frame;
 use super::{Context, Cursor, Interpreter};
 use crate::graph::{KindId, Node};
 use crate::pass::Change;
@@ -11,20 +13,21 @@ use crate::{Notice, Result};
 impl<'a> Interpreter<'a> {
     /// Tells the unit of the start or end of a walk or a visit.
     pub(super) fn notify(&mut self, notice: Notice, at: &mut Cursor<'_>) -> Result<()> {
-        self.notify_for(notice, None, at)
+        Frame::with(|frame| self.notify_for(frame, notice, None, at))
     }
 
     /// Brings the foreign cache up to date after the transform `node` has run.
     #[inline(always)]
     pub(super) fn update_foreign_cache(
         &mut self,
+        frame: &Frame,
         node: &'a Node,
         change: Change,
         at: &mut Cursor<'_>,
     ) -> Result<()> {
         if !node.flags.uses_foreign {
             if matches!(change, Change::AsDeclared | Change::Unknown) {
-                return self.notify_for(Notice::Changed, Some(node), at);
+                return self.notify_for(frame, Notice::Changed, Some(node), at);
             }
         } else if change == Change::Invisible || change == Change::Unchanged && !node.flags.pure {
             // The foreign cache may have lost results, here or below. A pass that was idle would
@@ -43,14 +46,19 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn notify_for(
         &mut self,
+        frame: &Frame,
         notice: Notice,
         node: Option<&'a Node>,
         at: &mut Cursor<'_>,
     ) -> Result<()> {
         let code = |cx: &mut Context| at.unit.get_mut().notify_unit(notice, cx.without_results());
-        self.enter(node, &[], at.state, at.above, code).0
+        // SAFETY: `notify_unit` catches panics.
+        let (result, effects) =
+            unsafe { self.with_context(frame, node, &[], at.state, at.above, code) };
+
+        Effects::finish(effects, result)
     }
 }

@@ -6,6 +6,7 @@
 
 use super::changes::Changes;
 use super::interpret::{due_analyses, is_done, needed_by};
+use super::running::Frame;
 use super::{Cursor, Interpreter, UnitState};
 use crate::bits::Bits;
 use crate::error::quoted;
@@ -18,8 +19,9 @@ const SPARE_RETRIES: usize = 8;
 
 impl<'a> Interpreter<'a> {
     #[inline(never)]
-    pub(super) fn jobs_with_forms(
+    pub(super) fn jobs_with_forms<const WATCHED: bool>(
         &mut self,
+        frame: &Frame,
         stage: &'a Stage<'a>,
         at: &mut Cursor<'_>,
     ) -> Result<()> {
@@ -27,7 +29,7 @@ impl<'a> Interpreter<'a> {
         let last = jobs.len() - 1;
         // A lone goal is asked about first, so that a skip saves its forms too.
         let lone_goal = jobs[..last].iter().all(|job| !job.requested);
-        if lone_goal && self.skips(&jobs[last], at) {
+        if lone_goal && self.skips::<WATCHED>(&jobs[last], at) {
             return self.skip(std::slice::from_ref(stage), at);
         }
 
@@ -57,12 +59,12 @@ impl<'a> Interpreter<'a> {
                 (index, consumers) = (0, progress.consumers(at.state));
                 continue;
             }
-            if !is_due || is_goal && !lone_goal && self.skips(job, at) {
+            if !is_due || is_goal && !lone_goal && self.skips::<WATCHED>(job, at) {
                 self.skip_job(job, at)?;
             } else {
                 let cause = needed_by(&job.step, consumers[index].filter(|_| !is_goal));
                 let revision = at.state.revision;
-                self.job(job, cause, at)?;
+                self.job::<WATCHED>(frame, job, Some(cause), at)?;
                 let is_fleeting = job.step.ensures().iter().any(|form| form.flags.fleeting);
                 renewed |= is_fleeting && !is_goal && at.state.revision != revision;
                 progress.since_retry.push(index);

@@ -1,37 +1,60 @@
 //! Goes through a plan's stages on one unit, and decides which of their steps run.
+//!
+//! There is one route, which is compiled twice. Where its parameter `WATCHED` is false, no listener
+//! is attached and no claim is checked, so the compiler removes the tests for those. Where it is
+//! true, they are made, so that version is right for any run.
 
 use super::changes::Changes;
+use super::running::Frame;
 use super::{Cursor, Interpreter, LazyCause, UnitState, forms};
 use crate::bits::Bits;
 use crate::error::quoted;
-use crate::graph::Graph;
+use crate::graph::{Graph, Node};
 use crate::plan::{Action, Free, Job, Stage, Step};
 use crate::{Cause, Error, ErrorKind, EventKind, Result};
 
 impl<'a> Interpreter<'a> {
     pub(crate) fn stages(&mut self, stages: &'a [Stage<'a>], at: &mut Cursor<'_>) -> Result<()> {
-        for stage in stages {
-            match &stage.jobs[..] {
-                [job] if self.skips(job, at) => self.skip_job(job, at)?,
-                [job] => self.job(job, LazyCause::Is(&job.step.cause), at)?,
-                _ => self.jobs_with_forms(stage, at)?,
-            }
+        match self.env.checking || self.events.has_listeners() {
+            true => self.each_stage::<true>(stages, at),
+            false => self.each_stage::<false>(stages, at),
         }
-        Ok(())
+    }
+
+    #[inline(never)]
+    fn each_stage<const WATCHED: bool>(
+        &mut self,
+        stages: &'a [Stage<'a>],
+        at: &mut Cursor<'_>,
+    ) -> Result<()> {
+        Frame::with(
+            #[inline(always)]
+            |frame| {
+                for stage in stages {
+                    match &stage.jobs[..] {
+                        [job] => self.job::<WATCHED>(frame, job, None, at)?,
+                        _ => self.jobs_with_forms::<WATCHED>(frame, stage, at)?,
+                    }
+                }
+                Ok(())
+            },
+        )
     }
 
     /// Whether a requested job is skipped, with all that it needs, as idle or by the gate.
     #[inline(always)]
-    pub(super) fn skips(&mut self, job: &Job<'a>, at: &Cursor<'_>) -> bool {
+    pub(super) fn skips<const WATCHED: bool>(&mut self, job: &Job<'a>, at: &Cursor<'_>) -> bool {
         let Action::Pass(pass) = &job.step.action else {
             return false;
         };
         let node = pass.node;
         let skips = if pass.may_idle && at.state.idle.contains(node.slot, at.above) {
-            let cause = LazyCause::Is(&Cause::Idle);
-            (self.events).announce(EventKind::Skip, node, at.state, cause, 0);
+            if WATCHED {
+                let cause = LazyCause::Is(&Cause::Idle);
+                (self.events).announce(EventKind::Skip, node, at.state, cause, 0);
+            }
             true
-        } else if pass.may_gate {
+        } else if WATCHED && pass.may_gate {
             let cause = LazyCause::Is(&job.step.cause);
             let event = self.events.event_of(EventKind::Run, node, at.state, cause);
             (self.events).is_skipped_by_gate(&event, &node.def.text, at.unit.get())
@@ -42,52 +65,112 @@ impl<'a> Interpreter<'a> {
         skips
     }
 
+    /// Runs a job. If the caller gives its `cause`, it has also decided that the job is not skipped.
     #[inline(always)]
-    pub(super) fn job(
+    pub(super) fn job<const WATCHED: bool>(
         &mut self,
+        frame: &Frame,
         job: &'a Job<'a>,
-        cause: LazyCause<'_>,
+        cause: Option<LazyCause<'_>>,
         at: &mut Cursor<'_>,
     ) -> Result<()> {
-        if !job.analyses.is_empty() {
-            self.needed_analyses(job, at)?;
+        if (WATCHED || job.has_preliminaries)
+            && !self.preliminaries::<WATCHED>(frame, job, cause.is_none(), at)?
+        {
+            return Ok(());
         }
-        self.step(&job.step, cause, at)
+        let cause = || cause.unwrap_or(LazyCause::Is(&job.step.cause));
+        match &job.step.action {
+            Action::Pass(pass) if pass.is_transform => {
+                self.call_transform::<WATCHED>(frame, pass, cause(), at)?
+            }
+            _ => self.other_step(frame, &job.step, cause(), at)?,
+        }
+        self.free(&job.step.frees, &job.step, at)
+    }
+
+    /// Does all that comes before a job's own step, and says whether that step is to run.
+    #[inline(never)]
+    fn preliminaries<const WATCHED: bool>(
+        &mut self,
+        frame: &Frame,
+        job: &'a Job<'a>,
+        may_skip: bool,
+        at: &mut Cursor<'_>,
+    ) -> Result<bool> {
+        if may_skip && self.skips::<WATCHED>(job, at) {
+            return self.skip_job(job, at).map(|()| false);
+        }
+        let valid = &at.state.results.valid;
+        match &job.results {
+            Some(results) if valid.includes(results) => {
+                for step in &job.analyses {
+                    self.free(&step.frees, step, at)?;
+                }
+            }
+            // Such is the case after a change that has preserved none of them.
+            Some(results)
+                if valid.is_disjoint(results) && !is_done(self.env.graph, &job.step, at.state) =>
+            {
+                self.needed_analyses::<WATCHED>(frame, job, |_| true, at)?;
+            }
+            _ => {
+                let due = due_analyses(self.env.graph, job, at.state);
+                self.needed_analyses::<WATCHED>(frame, job, |index| due.contains(index), at)?;
+            }
+        }
+        if let Some(pass) = job
+            .step
+            .pass()
+            .filter(|pass| pass.is_transform && !at.state.is_removed)
+        {
+            self.see_to_needs::<WATCHED>(pass.node, at)?;
+        }
+        Ok(true)
     }
 
     #[inline(never)]
-    fn needed_analyses(&mut self, job: &'a Job<'a>, at: &mut Cursor<'_>) -> Result<()> {
-        let due = due_analyses(self.env.graph, job, at.state);
+    fn needed_analyses<const WATCHED: bool>(
+        &mut self,
+        frame: &Frame,
+        job: &'a Job<'a>,
+        is_due: impl Fn(usize) -> bool,
+        at: &mut Cursor<'_>,
+    ) -> Result<()> {
         for (index, step) in job.analyses.iter().enumerate() {
-            if !due.contains(index) {
+            if !is_due(index) {
                 self.skip_step(step, at)?;
                 continue;
             }
             let mut cause = LazyCause::Is(&step.cause);
-            if self.events.wants_spans {
+            if WATCHED && self.events.wants_spans {
                 // The planned cause may be a pass that turned out to be valid.
                 let mut later = job.steps().enumerate().skip(index + 1);
-                let runs = |at| due.contains(at) || at == job.analyses.len();
+                let runs = |at| is_due(at) || at == job.analyses.len();
                 let by = later.find(|&(at, step)| runs(at) && step.needs.contains(&index));
                 cause = needed_by(step, by.map(|(_, by)| by));
             }
-            self.step(step, cause, at)?;
+            match &step.action {
+                Action::Pass(pass) => self.call_analysis::<WATCHED>(frame, pass, cause, at)?,
+                group => self.group(group, at)?,
+            }
+            self.free(&step.frees, step, at)?;
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn step(
+    #[inline(never)]
+    fn other_step(
         &mut self,
+        frame: &Frame,
         step: &'a Step<'a>,
         cause: LazyCause<'_>,
         at: &mut Cursor<'_>,
     ) -> Result<()> {
         match &step.action {
-            Action::Pass(pass) => self.call(pass, cause, at)?,
-            group => self.group(group, at)?,
+            Action::Pass(pass) => self.call_other(frame, pass, cause, at),
+            group => self.group(group, at),
         }
-        self.free(&step.frees, step, at)
     }
 
     #[inline(never)]
@@ -230,20 +313,21 @@ pub(super) fn needed_by<'p>(step: &'p Step<'_>, by: Option<&'p Step<'_>>) -> Laz
 /// Whether `step` is an analysis, or a walk for analyses, with nothing left to compute.
 #[inline(always)]
 pub(super) fn is_done(graph: &Graph, step: &Step<'_>, state: &UnitState) -> bool {
+    #[inline(never)]
+    fn is_group_done(graph: &Graph, step: &Step<'_>, state: &UnitState) -> bool {
+        let holds = |node: &&Node| node.is_analysis() && state.holds(graph, node);
+        !step.ensures().is_empty() && step.ensures().iter().all(holds)
+    }
     match &step.action {
         Action::Pass(pass) => {
-            pass.node.is_analysis() && state.results.valid.contains(pass.node.slot)
+            state.results.valid.contains(pass.node.slot) && pass.node.is_analysis()
         }
-        Action::Walk(_) | Action::Segment(_) if !step.ensures().is_empty() => {
-            (step.ensures().iter()).all(|node| node.is_analysis() && state.holds(graph, node))
-        }
-        _ => false,
+        _ => is_group_done(graph, step, state),
     }
 }
 
 /// The analyses of `job` that must run: those that are not valid, and that its step needs, directly
 /// or through others that must run.
-#[inline(always)]
 pub(super) fn due_analyses(graph: &Graph, job: &Job<'_>, state: &UnitState) -> Bits {
     let mut due = Bits::default();
     if is_done(graph, &job.step, state) {

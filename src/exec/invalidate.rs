@@ -108,6 +108,21 @@ impl Invalidator<'_, '_> {
     /// Drops the unit's own results and forms outside `mask`.
     #[inline(always)]
     pub(super) fn keep_only(&mut self, state: &mut UnitState, mask: &Mask, cause: LazyCause<'_>) {
+        if self.events.config.observed {
+            self.announce_outside(state, mask, cause);
+        }
+        for &lender in &self.graph[state.kind].lenders {
+            let lender = &self.graph[lender];
+            if state.results.valid.contains(lender.slot) && !mask.keeps(lender.slot) {
+                self.discard_borrowers(state, lender, EventKind::Invalidate);
+            }
+        }
+        self.store.retain(&mut state.results, mask);
+    }
+
+    /// Drops what lies outside `mask` one by one, since each event must come before its result goes.
+    #[inline(never)]
+    fn announce_outside(&mut self, state: &mut UnitState, mask: &Mask, cause: LazyCause<'_>) {
         let mut start = 0;
         while let Some(slot) = state.results.valid.next_outside(mask, start) {
             let node = self.graph.in_slot(state.kind, slot);

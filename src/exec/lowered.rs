@@ -62,13 +62,14 @@ impl<'a> Interpreter<'a> {
         let fingerprint = is_checked.then(|| at.unit.get().unit_fingerprint());
         self.events.show_nested(at.unit.get_mut(), false);
         self.counts.runs += 1;
-        self.events.begin(node, cause, at.state, at.unit.get())?;
+        self.events
+            .begin::<true>(node, cause, at.state, at.unit.get())?;
         at.state.begin_reading(node);
         let code = |cx: &mut Context| {
             let cx = cx.of_unit(at.unit.get());
             step.pass.lower(at.unit.get_mut(), cx)
         };
-        let mut lowered = self.enter(Some(node), &[], at.state, at.above, code).0;
+        let mut lowered = self.enter(Some(node), at.state, at.above, code);
         at.state.end_reading(node);
         if fingerprint.is_some_and(|old| old != at.unit.get().unit_fingerprint()) {
             let claim = "it claims to keep its source, but it changed it";
@@ -81,7 +82,7 @@ impl<'a> Interpreter<'a> {
                 return Err(self.recover(step, error, None, at));
             }
         };
-        let result = self.events.end(true, 0, &*unit);
+        let result = self.events.end::<true>(true, 0, &*unit);
 
         let mut state = UnitState::of(graph.made_kind(node), &*unit);
         let is_nameless = *state.name == *graph[state.kind].unit.name;

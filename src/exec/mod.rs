@@ -4,7 +4,7 @@
 //!
 //! | part | files | job |
 //! |---|---|---|
-//! | [`Events`] | `listeners`, `events`, `say` | Tells listeners what happens. |
+//! | [`Events`] | `listeners`, `events`, `pass_messages` | Tells listeners what happens. |
 //! | [`Store`] | `store`, `retain` | Keeps and frees results. |
 //! | change tracking | `changes`, `detect`, `invalidate`, `sync`, `outdate` | Finds what changed, and what that invalidates. |
 //! | [`Interpreter`] | `interpret`, `forms`, `call`, `demand`, `lowered`, `edit` | Decides which passes run, and calls them. |

@@ -206,7 +206,7 @@ impl<'a> Interpreter<'a> {
         let mut heap = self.store.take();
         // SAFETY: The heap is new.
         let code = |_: &mut Context| Ok(unsafe { fact.def.pass.start(at.unit.get(), &mut heap) });
-        let error = match self.enter(Some(fact), &[], at.state, at.above, code).0 {
+        let error = match self.enter(Some(fact), at.state, at.above, code) {
             Ok(true) => {
                 self.store.insert(&mut at.state.results, fact.slot, heap);
                 return Ok(());

@@ -4,76 +4,102 @@ use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-/// The names of one of our passes and of its unit.
-pub(super) struct Names {
-    pass: NonNull<Arc<str>>,
-    unit: NonNull<Arc<str>>,
-    /// Whether a foreign pass has started inside it, whose names are in `FOREIGN`.
-    has_foreign: Cell<bool>,
+type Name = NonNull<Arc<str>>;
+
+/// A place on a thread's stack for the names of a running pass and of its unit.
+///
+/// One frame serves many runs in turn, since linking it in costs more than an empty run does.
+pub(super) struct Frame {
+    outer: Option<NonNull<Frame>>,
+    pass: Cell<Option<Name>>,
+    /// `None` once a foreign pass has started inside this one. Its names are in `FOREIGN`.
+    unit: Cell<Option<Name>>,
 }
 
 thread_local! {
-    static INNERMOST: Cell<Option<NonNull<Names>>> = const { Cell::new(None) };
+    static INNERMOST: Cell<Option<NonNull<Frame>>> = const { Cell::new(None) };
     static FOREIGN: RefCell<(String, String)> =
         const { RefCell::new((String::new(), String::new())) };
 }
 
-/// Marks a pass as running until it is dropped. It holds the mark that it replaced.
-pub(super) struct Running(Option<NonNull<Names>>);
+/// Marks a pass as running until it is dropped.
+pub(super) struct Running<'f>(&'f Frame);
 
-impl Running {
-    #[inline]
-    pub(super) fn names(pass: &Arc<str>, unit: &Arc<str>) -> Names {
-        Names {
-            pass: pass.into(),
-            unit: unit.into(),
-            has_foreign: Cell::new(false),
+impl Frame {
+    /// Lends `work` a new frame, which is this thread's innermost until `work` ends.
+    #[inline(always)]
+    pub(super) fn with<T>(work: impl FnOnce(&Self) -> T) -> T {
+        struct Linked<'f>(&'f Frame);
+        impl Drop for Linked<'_> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                INNERMOST.set(self.0.outer);
+            }
         }
+        let frame = Self {
+            outer: INNERMOST.get(),
+            pass: Cell::new(None),
+            unit: Cell::new(None),
+        };
+        INNERMOST.set(Some(NonNull::from(&frame)));
+        work(Linked(&frame).0)
     }
 
     /// # Safety
-    /// `names`, and the two that it points to, must stay in place until the result is dropped.
-    #[inline]
-    pub(super) unsafe fn new(names: &Names) -> Self {
-        Self(INNERMOST.replace(Some(names.into())))
+    /// Both names must stay in place until the result is dropped.
+    #[inline(always)]
+    pub(super) unsafe fn run(&self, pass: &Arc<str>, unit: &Arc<str>) -> Running<'_> {
+        self.unit.set(Some(unit.into()));
+        self.pass.set(Some(pass.into()));
+        Running(self)
+    }
+
+    /// Lends `read` the innermost frame in which a pass is running.
+    fn innermost<T>(read: impl FnOnce(Option<&Self>) -> T) -> T {
+        // SAFETY: A frame is unlinked before it goes, and outer frames outlast inner ones.
+        let follow = |frame: Option<NonNull<Self>>| frame.map(|frame| unsafe { frame.as_ref() });
+        let mut frames = std::iter::successors(follow(INNERMOST.get()), |it| follow(it.outer));
+        read(frames.find(|frame| frame.pass.get().is_some()))
     }
 }
 
-impl Drop for Running {
-    #[inline]
+impl Drop for Running<'_> {
+    #[inline(always)]
     fn drop(&mut self) {
-        INNERMOST.set(self.0);
+        self.0.pass.set(None);
     }
 }
 
 /// A foreign pass starts. It stays the one to blame until the next starts or its wrapper ends.
 pub(super) fn note_foreign(pass: &str, unit: &str) {
-    let Some(wrapper) = INNERMOST.get() else {
-        return;
-    };
-    FOREIGN.with(|names| {
-        // They are borrowed only if `with_running_pass` has been given code that runs passes.
-        if let Ok(mut names) = names.try_borrow_mut() {
-            pass.clone_into(&mut names.0);
-            unit.clone_into(&mut names.1);
-        }
+    Frame::innermost(|wrapper| {
+        let Some(wrapper) = wrapper else {
+            return;
+        };
+        FOREIGN.with(|names| {
+            // They are borrowed only if `with_running_pass` has been given code that runs passes.
+            if let Ok(mut names) = names.try_borrow_mut() {
+                pass.clone_into(&mut names.0);
+                unit.clone_into(&mut names.1);
+            }
+        });
+        wrapper.unit.set(None);
     });
-    // SAFETY: The mark is gone before the names are.
-    unsafe { wrapper.as_ref() }.has_foreign.set(true);
 }
 
 /// Lends `read` the names of the innermost pass that this thread is running, and of its unit.
 ///
 /// It neither allocates nor locks, so the handler of a crash can call it.
 pub fn with_running_pass<T>(read: impl FnOnce(Option<(&str, &str)>) -> T) -> T {
-    // SAFETY: The mark is gone before the names are.
-    match INNERMOST.get().map(|names| unsafe { names.as_ref() }) {
-        None => read(None),
-        Some(names) if names.has_foreign.get() => FOREIGN.with(|names| {
+    Frame::innermost(|frame| match frame {
+        Some(frame) if frame.unit.get().is_none() => FOREIGN.with(|names| {
             let names = names.try_borrow().ok();
             read(names.as_deref().map(|(pass, unit)| (&**pass, &**unit)))
         }),
-        // SAFETY: As above.
-        Some(names) => read(Some(unsafe { (names.pass.as_ref(), names.unit.as_ref()) })),
-    }
+        _ => {
+            let names = frame.and_then(|frame| frame.pass.get().zip(frame.unit.get()));
+            // SAFETY: They stay in place for as long as the frame holds them.
+            read(names.map(|(pass, unit)| unsafe { (&**pass.as_ref(), &**unit.as_ref()) }))
+        }
+    })
 }

@@ -42,6 +42,8 @@ pub(crate) struct Results {
     pub(crate) valid: Bits,
     /// The slots that have a heap, here or among the published facts.
     pub(crate) stored: Bits,
+    /// The slots whose heap no pass has read yet. Any later reading is a reuse.
+    pub(crate) unread: Bits,
     pub(crate) heaps: Vec<Option<Box<Heap>>>,
 }
 

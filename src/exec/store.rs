@@ -4,6 +4,7 @@ use bumpalo::Bump;
 
 use super::state::Results;
 use crate::Stats;
+use crate::bits::Mask;
 use crate::heap::{Heap, Pool};
 
 pub(crate) struct Store {
@@ -46,7 +47,7 @@ impl Store {
         self.pool.take()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn give_back(&mut self, heap: Box<Heap>) {
         self.pool.recycle(heap);
     }
@@ -54,10 +55,7 @@ impl Store {
     /// Makes a filled heap the valid result in `slot`.
     #[inline(always)]
     pub(super) fn insert(&mut self, results: &mut Results, slot: usize, heap: Box<Heap>) {
-        let usage = &mut self.usage;
-        usage.live_heaps += 1;
-        usage.live_bytes += heap.bytes;
-        usage.peak_bytes = usage.peak_bytes.max(usage.live_bytes);
+        let bytes = heap.bytes;
         if results.heaps.len() <= slot {
             results.heaps.resize_with(slot + 1, || None);
         }
@@ -66,6 +64,11 @@ impl Store {
         results.heaps[slot] = Some(heap);
         results.valid.insert(slot);
         results.stored.insert(slot);
+        results.unread.insert(slot);
+        let usage = &mut self.usage;
+        usage.live_heaps += 1;
+        usage.live_bytes += bytes;
+        usage.peak_bytes = usage.peak_bytes.max(usage.live_bytes);
     }
 
     /// Takes the result in `slot` from its unit. It must then be [given back](Self::give_back).
@@ -79,7 +82,21 @@ impl Store {
         Some(heap)
     }
 
+    /// Frees all results and forms outside `mask`. Whatever borrows from them must be gone.
+    #[inline(always)]
+    pub(super) fn retain(&mut self, results: &mut Results, mask: &Mask) {
+        let heaps = &mut results.heaps[..];
+        for slot in results.stored.outside(mask) {
+            if let Some(heap) = heaps.get_mut(slot).and_then(Option::take) {
+                self.release(heap);
+            }
+        }
+        results.stored.retain(mask);
+        results.valid.retain(mask);
+    }
+
     /// Frees a heap that was [detached](Results::detach) from its unit.
+    #[inline(always)]
     pub(super) fn release(&mut self, heap: Box<Heap>) {
         self.usage.live_heaps -= 1;
         self.usage.live_bytes -= heap.bytes;
@@ -89,22 +106,17 @@ impl Store {
     /// A new scratch arena.
     ///
     /// # Safety
-    /// It lasts only until [`end_scratch`](Self::end_scratch) is called with an earlier mark.
+    /// It lasts only until [`end_scratch`](Self::end_scratch) frees it.
     pub(super) unsafe fn scratch<'h>(&mut self) -> &'h Bump {
         let heap = self.scratch.push_mut(self.pool.take());
         // SAFETY: The heap is never filled, and the caller knows when it is recycled.
         unsafe { heap.arena() }
     }
 
-    #[inline]
-    pub(super) fn scratch_mark(&self) -> usize {
-        self.scratch.len()
-    }
-
-    /// Frees the scratch arenas that were made since `mark`.
+    /// Frees the `count` scratch arenas that were made last.
     #[cold]
-    pub(super) fn end_scratch(&mut self, mark: usize) {
-        for heap in self.scratch.drain(mark..) {
+    pub(super) fn end_scratch(&mut self, count: usize) {
+        for heap in self.scratch.drain(self.scratch.len() - count..) {
             self.pool.recycle(heap);
         }
     }

@@ -21,6 +21,8 @@ pub(crate) struct Kind {
     pub(crate) nodes: Vec<NodeId>,
     /// Those that passes over nested units read.
     pub(crate) read_from_below: Vec<NodeId>,
+    /// Those that are borrowed from.
+    pub(crate) lenders: Vec<NodeId>,
     /// Those that borrow.
     pub(super) borrowers: Vec<NodeId>,
     /// The slots that stay valid when a lowered unit changes.
@@ -87,6 +89,7 @@ impl Graph {
             children: Vec::new(),
             nodes: Vec::new(),
             read_from_below: Vec::new(),
+            lenders: Vec::new(),
             borrowers: Vec::new(),
             of_source: Mask::all(),
             nested: Bits::default(),

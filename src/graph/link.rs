@@ -191,6 +191,9 @@ impl Resolver<'_> {
             graph.kinds[kind.0].read_from_below.push(to);
         }
         if edge == Edge::Borrows {
+            if graph[to].borrowers.is_empty() {
+                graph.kinds[kind.0].lenders.push(to);
+            }
             graph.dag[to].borrowers.push(from);
             graph.kinds[own_kind.0].borrowers.push(from);
         }

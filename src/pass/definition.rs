@@ -7,8 +7,8 @@ use crate::heap::Heap;
 use crate::pass::Target;
 use crate::unit::{AnyUnit, UnitType, cast, cast_mut, cast_mut_unchecked, cast_unchecked};
 use crate::{
-    Analysis, Composite, Context, Deps, Edge, Lowering, Producer, Registered, Result, Role, Scope,
-    Shared, Transform,
+    Analysis, Composite, Context, Deps, Edge, Error, Lowering, Producer, Registered, Result, Role,
+    Scope, Shared, Transform,
 };
 
 /// A pass object under a name. [`register!`](crate::register) makes these; so can a program whose
@@ -218,6 +218,9 @@ impl Change {
 const WRONG_ROLE: &str = "the plan runs each pass in its own role";
 
 /// Any kind of pass, as a trait object. Each kind has only its own way to run.
+///
+/// `analyze` and `transform` catch the pass's panics themselves. That costs nothing there, whereas
+/// catching them around the virtual call would force the result through memory.
 pub(crate) trait AnyPass: Send + Sync {
     fn declare(&self, deps: &mut Deps) -> Result<()>;
     fn hook(&self, hook: Hook, cx: &Context) -> Result<()>;
@@ -324,12 +327,14 @@ impl<P: Analysis> AnyPass for AsAnalysis<P> {
     unsafe fn analyze(&self, unit: &dyn AnyUnit, cx: &mut Context, heap: &mut Heap) -> Result<()> {
         // SAFETY: The caller vouches for the type.
         let unit = unsafe { cast_unchecked(unit) };
-        // SAFETY: `run` is generic in the lifetime, so only its result can keep the arena.
-        let output = self.0.run(unit, &Scope::new(cx, unsafe { heap.arena() }))?;
-        // SAFETY: Its type lets it point only into this heap and those that it borrows, which the
-        // caller keeps alive.
-        unsafe { self.fill(heap, output) };
-        Ok(())
+        Error::catching(|| {
+            // SAFETY: `run` is generic in the lifetime, so only its result can keep the arena.
+            let output = self.0.run(unit, &Scope::new(cx, unsafe { heap.arena() }))?;
+            // SAFETY: Its type lets it point only into this heap and those that it borrows, which the
+            // caller keeps alive.
+            unsafe { self.fill(heap, output) };
+            Ok(())
+        })
     }
 
     unsafe fn start(&self, unit: &dyn AnyUnit, heap: &mut Heap) -> bool {
@@ -361,7 +366,7 @@ impl<P: Transform> AnyPass for AsTransform<P> {
     unsafe fn transform(&self, unit: &mut dyn AnyUnit, cx: &mut Context) -> Result<Change> {
         // SAFETY: The caller vouches for the type.
         let unit = unsafe { cast_mut_unchecked(unit) };
-        Ok(Change::reported(self.0.run(unit, cx)?))
+        Error::catching(|| self.0.run(unit, cx).map(Change::reported))
     }
 }
 
@@ -371,16 +376,18 @@ impl<P: Producer> AnyPass for AsProducer<P> {
     forward_hooks!(and declare);
 
     unsafe fn transform(&self, unit: &mut dyn AnyUnit, cx: &mut Context) -> Result<Change> {
-        let mut heap = cx.take_heap();
-        // SAFETY: `run` is generic in the lifetime, so only its result can keep the arena.
-        let mut scope = Scope::new(cx, unsafe { heap.arena() });
-        let (changed, output) = self.0.run(cast_mut(unit), &mut scope)?;
-        let owned_bytes = self.0.owned_bytes(&output);
-        heap.set_fingerprint(None);
-        // SAFETY: Its type lets it point only into this heap, since a producer cannot borrow.
-        unsafe { heap.fill(output, owned_bytes) };
-        cx.leave_result(heap);
-        Ok(Change::reported(changed))
+        Error::catching(|| {
+            let mut heap = cx.take_heap();
+            // SAFETY: `run` is generic in the lifetime, so only its result can keep the arena.
+            let mut scope = Scope::new(cx, unsafe { heap.arena() });
+            let (changed, output) = self.0.run(cast_mut(unit), &mut scope)?;
+            let owned_bytes = self.0.owned_bytes(&output);
+            heap.set_fingerprint(None);
+            // SAFETY: Its type lets it point only into this heap, since a producer cannot borrow.
+            unsafe { heap.fill(output, owned_bytes) };
+            cx.leave_result(heap);
+            Ok(Change::reported(changed))
+        })
     }
 
     fn renderer(&self) -> &dyn Renderer {

@@ -76,6 +76,10 @@ pub(crate) struct Job<'g> {
     /// Each runs only if its result is not valid, and is wanted by a later step that runs.
     pub(crate) analyses: Vec<Step<'g>>,
     pub(crate) step: Step<'g>,
+    /// The slots of those analyses, if all run on the job's own unit.
+    pub(crate) results: Option<Bits>,
+    /// Whether it may be skipped as idle, or needs anything.
+    pub(crate) has_preliminaries: bool,
 }
 
 #[derive(Clone)]
@@ -162,6 +166,8 @@ pub(crate) struct Segment<'g> {
 pub(crate) struct PassStep<'g> {
     pub(crate) node: &'g Node,
     pub(crate) pass: &'g dyn AnyPass,
+    /// As in the node, where it would take one more load to find.
+    pub(crate) is_transform: bool,
     /// Whether the object came with the pipeline, and so lasts for this run only.
     pub(crate) transient: bool,
     pub(crate) bodies: Vec<Vec<Stage<'g>>>,
@@ -265,6 +271,23 @@ impl<'g> Facts<'g> {
 }
 
 impl<'g> Job<'g> {
+    fn new(requested: bool, analyses: Vec<Step<'g>>, step: Step<'g>) -> Self {
+        let results = analyses
+            .iter()
+            .try_fold(Bits::default(), |mut slots, step| {
+                slots.insert(step.pass()?.node.slot);
+                Some(slots)
+            });
+        let has_own = |pass: &PassStep<'_>| pass.may_idle || !pass.node.reads.is_empty();
+        Self {
+            requested,
+            has_preliminaries: !analyses.is_empty() || step.pass().is_some_and(has_own),
+            analyses,
+            step,
+            results,
+        }
+    }
+
     pub(crate) fn steps(&self) -> impl DoubleEndedIterator<Item = &Step<'g>> {
         self.analyses.iter().chain([&self.step])
     }

@@ -1,4 +1,4 @@
-//! Plans a provider's pass once, however often a pipeline names it.
+//! Plans a pass once, however often a pipeline names it.
 //!
 //! A tuner's list names a few passes thousands of times, and planning each mention would cost
 //! several times as much as running it.
@@ -6,10 +6,11 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::{Planner, Sequence, Stage};
 use crate::bits::Bits;
-use crate::graph::{Call, KindId, Object};
+use crate::graph::{Call, KindId, NodeId, Object};
 use crate::{Cause, Result};
 
 /// The stage of each mention so far, and the slots that are sure to be valid after it.
@@ -18,8 +19,10 @@ pub(super) type Repeats<'g> = FxHashMap<Mention, (Stage<'g>, Bits)>;
 /// A pass object, and all else that decides its stage.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Mention {
-    object: *const Object,
-    place: (usize, KindId),
+    node: NodeId,
+    object: Option<*const Object>,
+    /// The kinds from the root to its unit.
+    place: SmallVec<[KindId; 4]>,
     lowerings: usize,
     in_fixpoint: bool,
     /// The one slot that is sure to be valid before it, if any.
@@ -57,19 +60,18 @@ impl<'g> Planner<'g> {
 
     /// `None` where an equal mention is impossible or unlikely.
     fn mention(&self, calls: &[Call], sequence: &Sequence<'g>) -> Option<Mention> {
-        let [
-            Call {
-                own: Some(object), ..
-            },
-        ] = calls
-        else {
+        let [Call { node, own, .. }] = calls else {
             return None;
         };
-        let is_repeated = Arc::strong_count(object) > 1 && self.cause == Cause::Requested;
+        let is_shared = own
+            .as_ref()
+            .is_none_or(|object| Arc::strong_count(object) > 1);
+        let is_repeated = is_shared && self.cause == Cause::Requested;
         let mut known_valid = sequence.known_valid.iter();
         let mention = Mention {
-            object: Arc::as_ptr(object),
-            place: (self.depth(), self.kind()),
+            node: *node,
+            object: own.as_ref().map(Arc::as_ptr),
+            place: self.chain[..].into(),
             lowerings: self.lowered.len(),
             in_fixpoint: self.in_fixpoint,
             known_valid: known_valid.next(),

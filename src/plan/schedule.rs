@@ -294,11 +294,7 @@ impl<'g> Planner<'g> {
             .map_or(self.cause.clone(), |by| self.needed_by(by));
         let named = requested && matches!(draft.goal, Goal::Call(_));
         let step = step(self.action(&draft.goal, named, texts)?, cause, &inputs);
-        let job = Job {
-            requested,
-            analyses: steps,
-            step,
-        };
+        let job = Job::new(requested, steps, step);
         self.update_known_valid(&job, &draft.needs, sequence);
         Ok(job)
     }
@@ -375,6 +371,7 @@ impl<'g> Planner<'g> {
         Ok(Action::Pass(PassStep {
             node,
             pass: &**own.map_or(&node.def.pass, |object| &object.pass),
+            is_transform: role == Role::Transform,
             transient: own.is_some(),
             bodies,
             keeps: graph.preserved(node, node.kind, &[]),

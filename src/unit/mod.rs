@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 
 pub(crate) use children::{Access, Link, UnitList, pick};
 
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 
 /// The way from a unit of type `U` to the units nested in it.
 pub struct Children<U> {
@@ -197,6 +197,7 @@ pub(crate) trait AnyUnit: Any {
     fn unit_size(&self) -> Option<u64>;
     fn save_unit(&self) -> Option<Vec<u8>>;
     fn restore_unit(&mut self, saved: &[u8]) -> Result<()>;
+    /// A panic becomes an error.
     fn notify_unit(&mut self, notice: Notice, cx: &Context) -> Result<()>;
 }
 
@@ -232,7 +233,7 @@ impl<U: Unit> AnyUnit for U {
         self.bytes()
     }
     fn notify_unit(&mut self, notice: Notice, cx: &Context) -> Result<()> {
-        self.notify(notice, cx)
+        Error::catching(|| self.notify(notice, cx))
     }
 }
 
