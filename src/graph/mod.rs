@@ -181,6 +181,17 @@ impl Item {
         nodes
     }
 
+    /// The one pass that it names, unless it is a group or comes with pipelines of its own.
+    pub(crate) fn lone_pass(&self) -> Option<NodeId> {
+        let Self::Passes(calls) = self else {
+            return None;
+        };
+        let [Call { node, own }] = &calls[..] else {
+            return None;
+        };
+        (own.as_ref().is_none_or(|own| own.bodies.is_empty())).then_some(*node)
+    }
+
     pub(crate) fn run(node: NodeId) -> Self {
         Self::Passes(vec![Call { node, own: None }])
     }

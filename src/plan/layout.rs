@@ -3,6 +3,8 @@
 //! Neighbouring passes over nested units share one walk, so `a,b,m` becomes `function(a,b),m`.
 //! A group that the user wrote is a walk of its own, and is never split.
 
+use rustc_hash::FxHashMap;
+
 use super::fusion::Footprint;
 use super::schedule::{Goal, Group};
 use super::shuffle::shuffled;
@@ -46,14 +48,23 @@ impl<'g> Planner<'g> {
     /// How many of the first `items` go along `routes` in one walk.
     fn sharing_a_walk(&self, items: &[&Item], routes: &[Route]) -> usize {
         let (depth, mut earlier) = (self.depth(), None::<Footprint>);
+        let footprint = |item: &Item| {
+            let goes_along = self.item_depth(item) > Some(depth) && self.takes(item, routes);
+            goes_along.then(|| self.footprint(&Item::nodes(std::slice::from_ref(item)), depth))
+        };
+        // A long list names a few passes many times.
+        let mut known = FxHashMap::default();
         let joins = |item: &&&Item| {
-            if self.item_depth(item) <= Some(depth) || !self.takes(item, routes) {
+            let next = match item.lone_pass() {
+                Some(node) => &*known.entry(node).or_insert_with(|| footprint(item)),
+                None => &footprint(item),
+            };
+            let Some(next) = next else {
                 return false;
-            }
-            let next = self.footprint(&Item::nodes(std::slice::from_ref(item)), depth);
-            let fits = |earlier: &Footprint| !earlier.breaks(&next) && !next.needs_setup_walk();
+            };
+            let fits = |earlier: &Footprint| !earlier.breaks(next) && !next.needs_setup_walk();
             let joins = earlier.as_ref().is_none_or(fits);
-            earlier.get_or_insert_default().add(&next);
+            earlier.get_or_insert_default().add(next);
             joins
         };
         items.iter().take_while(joins).count()

@@ -53,7 +53,7 @@ impl Goal<'_> {
         }
     }
 
-    /// The passes that a walk is there for.
+    /// The passes that a walk is there for, each once.
     pub(super) fn named(&self) -> Vec<NodeId> {
         let mut nodes = Vec::new();
         match self {
@@ -65,6 +65,8 @@ impl Goal<'_> {
             Self::OnChildren(task) => nodes.extend(task.iter().map(|need| need.node)),
             _ => {}
         }
+        let mut seen = Bits::default();
+        nodes.retain(|node| seen.insert(node.index()));
         nodes
     }
 }

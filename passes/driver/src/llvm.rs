@@ -120,11 +120,8 @@ pub(crate) fn has_flag_for_ir(options: &Options, makes_code: bool) -> bool {
 
 /// The level of the first `default<LEVEL>` that `-p` has, as a flag for clang.
 fn level_in_passes(options: &Options) -> Option<String> {
-    let command = clap::Command::new("llvm").arg(clap::Arg::new("passes").long("passes"));
-    let given = options.arguments_for(&command);
-    let lists = given
-        .iter()
-        .filter_map(|flag| Some(flag.split_once('=')?.1));
+    let given = Vec::from_iter(options.values::<String>("passes"));
+    let lists = given.iter().map(|list| list.as_str());
     // A pipe can be read only once, and that has happened.
     let is_pipe = |file: &str| !Path::new(file).is_file();
     let lists = lists.filter(|list| !list.trim().strip_prefix('@').is_some_and(is_pipe));
