@@ -14,7 +14,7 @@ use passdag::{Manager, Result};
 use program::Engine;
 
 const EDITS: usize = 100;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 7;
 const MIB: f64 = (1 << 20) as f64;
 
 /// What one engine did with one program. The times are the best of the rounds.
@@ -50,11 +50,11 @@ fn main() -> Result<()> {
 }
 
 fn compare(workload: &str) -> Result<()> {
-    let (small, ours) = (
-        measure::<Manager>(10_000, EDITS),
-        measure::<Manager>(100_000, EDITS),
-    );
-    let salsa = measure::<peer::Salsa>(100_000, EDITS);
+    let [small, ours, salsa] = measure([
+        || round::<Manager>(10_000, EDITS),
+        || round::<Manager>(100_000, EDITS),
+        || round::<peer::Salsa>(100_000, EDITS),
+    ]);
     if ours.results != salsa.results {
         return Err("passdag and salsa disagree".into());
     }
@@ -83,17 +83,21 @@ fn compare(workload: &str) -> Result<()> {
     Ok(())
 }
 
-fn measure<E: Engine>(count: u32, edits: usize) -> Figures {
-    let best = |a: Figures, b: Figures| Figures {
-        cold: a.cold.min(b.cold),
-        all: a.all.min(b.all),
-        one: a.one.min(b.one),
-        ..a
-    };
-    let (first, bytes) = memory::peak(|| round::<E>(count, edits));
-    (0..ROUNDS)
-        .map(|_| round::<E>(count, edits))
-        .fold(Figures { bytes, ..first }, best)
+/// The best of each engine's rounds. They take turns, since a shared machine's speed drifts.
+fn measure<const N: usize>(rounds: [fn() -> Figures; N]) -> [Figures; N] {
+    let mut all = rounds.map(|round| {
+        let (first, bytes) = memory::peak(round);
+        Figures { bytes, ..first }
+    });
+    for _ in 0..ROUNDS {
+        for (best, round) in all.iter_mut().zip(rounds) {
+            let next = round();
+            best.cold = best.cold.min(next.cold);
+            best.all = best.all.min(next.all);
+            best.one = best.one.min(next.one);
+        }
+    }
+    all
 }
 
 fn round<E: Engine>(count: u32, edits: usize) -> Figures {
