@@ -201,7 +201,13 @@ impl Case<'_> {
                 "--cache-sim=no",
                 "--cachegrind-out-file=counts",
             ];
-            let printed = self.tool(&counting, program, true)?;
+            // valgrind 3.19 gives up on clang's DWARF 5 in a program of several compile units.
+            self.tool(
+                &["llvm-strip-22", "--strip-debug", "-o", "stripped"],
+                program,
+                false,
+            )?;
+            let printed = self.tool(&counting, "./stripped", true)?;
             let counts = fs::read_to_string(self.folder.join("counts"))?;
             let count = counts
                 .lines()
