@@ -259,7 +259,12 @@ impl Case<'_> {
         if !has_debug_information {
             return Ok(());
         }
-        self.tool(&["llvm-dwarfdump-22", "--verify", "--quiet"], "ours", false)?;
+        let verify = |file| self.tool(&["llvm-dwarfdump-22", "--verify", "--quiet"], file, false);
+        verify("ours.o")?;
+        // Where the linker has discarded inline functions, clang's own program does not pass.
+        if verify("peer").is_ok() {
+            verify("ours")?;
+        }
         let stop = format!("-ex=break {}:{line}", self.unit.file);
         let gdb = [
             "gdb",
