@@ -1,7 +1,7 @@
 //! Reads pliron's text, and refuses what the passes could not handle.
 
 use passdag::driver::Input;
-use passdag::{Diagnostic, Error, Result};
+use passdag::{Diagnostic, Error, Result, Span};
 use pliron::builtin::ops::{FuncOp, ModuleOp};
 use pliron::builtin::types::{IntegerType, Signedness};
 use pliron::combine::{Parser, eof};
@@ -25,6 +25,16 @@ pub fn module(input: &Input) -> Result<Module> {
     if depth(text) > MAX_DEPTH {
         let name = &input.name;
         return Err(format!("{name}: it nests deeper than the limit of {MAX_DEPTH}").into());
+    }
+    // pliron's parser panics at such a letter.
+    for (index, line) in text.lines().enumerate() {
+        let is_foreign = |c: char| c.is_alphanumeric() && !c.is_ascii();
+        if let Some(column) = line.chars().position(is_foreign) {
+            let place = Span::at(&input.name, index + 1, column + 1);
+            return Err(Diagnostic::error("a name must be in ASCII")
+                .at(place)
+                .into());
+        }
     }
     let (ctx, file) = (Context::new(), input.name.clone());
     let mut ir = Box::new(Ir { ctx, file });

@@ -90,6 +90,9 @@ fn a_broken_or_deep_input_is_an_error() {
             .replace("print place", "print plaice"),
     );
     assert_contains(&sandbox.opt("bad.plir").fails(1), "plaice");
+    sandbox.write("accent.plir", "builtin.module @café {}");
+    let refusal = sandbox.opt("accent.plir").fails(1);
+    assert_contains(&refusal, "accent.plir:1:20: a name must be in ASCII");
     sandbox.write("deep.plir", "builtin.module @m { ^top(): ".repeat(10_000));
     assert_contains(&sandbox.opt("deep.plir").fails(1), "limit of 32");
 }
