@@ -432,3 +432,14 @@ test("a user can search the IR, follow a value, ask who wrote a line and open a 
   await page.mouse.click(chart.x + x, chart.y + y);
   assert.equal(await title(), "domtree on function second");
 });
+
+test("a report whose module is too large to keep opens on a change that it can show", async () => {
+  const bytes = 3 << 20;
+  const code = "define i32 @f() {\n  %dead = add i32 1, 2\n  ret i32 0\n}\n";
+  writeFileSync(join(folder, "large.ll"), `@text = constant [${bytes} x i8] c"${"a".repeat(bytes)}"\n${code}`);
+  passdag("large.ll", "-p", "dce", "-o", "large.bc", "--report", "large.html");
+  await open("large.html");
+  assert.match(await text("#omitted"), /too large/);
+  assert.match(await title(), /dce/);
+  assert.ok((await marked()).some((line) => line.includes("%dead")));
+});

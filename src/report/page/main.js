@@ -53,7 +53,9 @@ function update(next, gesture = "") {
     showCount(items);
   }
   if (state.item === null || (items !== steps.items && !items.includes(state.item))) {
-    const first = state.subset || state.line ? items[0] : items.find((item) => allChanges().has(item));
+    const changes = state.subset || state.line ? [] : items.filter((item) => allChanges().has(item));
+    // The report has no text of a large module, and the first view should show something.
+    const first = changes.find(versionOf) ?? changes[0];
     Object.assign(state, { item: first ?? items[0] ?? null, base: null });
   }
   steps.empty = "Nothing is listed.";
