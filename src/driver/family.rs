@@ -26,7 +26,7 @@ type History = dyn Fn(&str, &crate::Outcome) -> String;
 #[cfg(feature = "service")]
 type Editor = dyn Fn(&mut Manager, &str, Input) -> Result<()>;
 
-/// An IR as a [`Driver`] sees it. Its printer and verifier are [`Unit::print`] and
+/// An IR as a [`Driver`](super::Driver) sees it. Its printer and verifier are [`Unit::print`] and
 /// [`Unit::verify`].
 pub struct Family {
     pub(crate) name: String,

@@ -106,7 +106,7 @@ impl Driver {
     }
 
     /// Adds a subcommand. An error from `run` is printed, and gives the status 2 if its kind is
-    /// [`Usage`](ErrorKind::Usage), or else 1.
+    /// [`Usage`](crate::ErrorKind::Usage), or else 1.
     #[must_use]
     pub fn subcommand(
         mut self,
