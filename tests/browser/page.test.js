@@ -295,9 +295,10 @@ test("rows take the focus, and a pass's runs show their times", async () => {
 
   await open("sieve.html");
   await page.getByLabel("all runs").focus();
+  const chosen = await page.locator("#steps .row").evaluateAll((rows) => rows.findIndex((row) => row.matches(".chosen")));
   await press("Tab");
   await press("ArrowDown");
-  assert.equal(await page.locator("#steps .row").nth(1).evaluate((row) => row.matches(".chosen:focus")), true);
+  assert.equal(await page.locator("#steps .row").nth(chosen + 1).evaluate((row) => row.matches(".chosen:focus")), true);
 });
 
 test("the whole graph is dark in dark mode", async () => {
