@@ -39,8 +39,8 @@ impl Activity {
 impl Progress {
     #[inline]
     pub(crate) fn start(&self, pass: usize) {
-        self.set_runs(self.runs.load(Relaxed) + 1);
         self.pass.store(pass, Relaxed);
+        self.set_runs(self.runs.load(Relaxed) + 1);
     }
 
     #[inline]

@@ -129,23 +129,6 @@ impl<'a> Interpreter<'a> {
         has_heap
     }
 
-    /// Counts and announces a run of `node`. Unless this fails, [`Events::end`](super::Events::end)
-    /// must follow.
-    #[inline(always)]
-    pub(super) fn begin_run<const WATCHED: bool>(
-        &mut self,
-        node: &Node,
-        cause: LazyCause<'_>,
-        state: &UnitState,
-        unit: &dyn AnyUnit,
-    ) -> Result<()> {
-        self.counts.runs += 1;
-        if let Some(progress) = self.events.config.progress {
-            progress.start(node.id.index());
-        }
-        self.events.begin::<WATCHED>(node, cause, state, unit)
-    }
-
     /// Runs code of the library's user. A panic becomes an error, and scratch heaps end with it.
     pub(super) fn enter<T>(
         &mut self,
@@ -203,7 +186,8 @@ impl<'a> Interpreter<'a> {
         above: Option<&Ancestor<'_>>,
     ) -> Result<()> {
         assert!(node.kind == state.kind, "a pass runs on its own kind");
-        self.begin_run::<WATCHED>(node, cause, state, unit)?;
+        self.counts.runs += 1;
+        self.events.begin::<WATCHED>(node, cause, state, unit)?;
         state.begin_reading(node);
         let mut heap = self.store.take();
         heap.last_used = self.env.epoch;
@@ -254,7 +238,9 @@ impl<'a> Interpreter<'a> {
             true => self.prepare(step, at),
             false => Prepared::default(),
         };
-        self.begin_run::<BOOKKEEPING>(node, cause, at.state, at.unit.get())?;
+        self.counts.runs += 1;
+        self.events
+            .begin::<BOOKKEEPING>(node, cause, at.state, at.unit.get())?;
         let unit = at.unit.get_mut();
         // SAFETY: A unit's state has the kind of its type, and `transform` catches panics.
         let (reported, effects) = unsafe {

@@ -157,6 +157,9 @@ impl<'a> Events<'a> {
         state: &UnitState,
         unit: &dyn AnyUnit,
     ) -> Result<()> {
+        if let Some(progress) = self.config.progress {
+            progress.start(node.id.index());
+        }
         match WATCHED && self.wants_runs {
             true => self.report_start(node, cause, state, unit),
             false => Ok(()),

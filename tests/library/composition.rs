@@ -87,6 +87,15 @@ fn a_pass_over_another_ir_enables_the_lowering_and_the_old_ir_is_freed() {
 }
 
 #[test]
+fn the_activity_counts_composites_and_lowerings_too() {
+    let mut manager = Manager::new(module());
+    let activity = manager.activity();
+    assert_eq!(manager.run("scaler,spell").unwrap().runs, 6);
+    assert_eq!(activity.runs(), 6);
+    assert_eq!(&*activity.current().unwrap().0, "spell");
+}
+
+#[test]
 fn nesting_is_inferred_and_written_nesting_is_kept() {
     let mut rig = Rig::new(module(), [rest("a", ""), rest("b", "")]);
     let texts = ["a b scaler a", "function(a),function(b)", "fixpoint(a,b)"]
