@@ -99,20 +99,6 @@ impl Bits {
         }
     }
 
-    /// The first member, from `start` on, that `mask` does not keep.
-    #[inline(always)]
-    pub(crate) fn next_outside(&self, mask: &Mask, start: usize) -> Option<usize> {
-        let mut from = u64::MAX << (start % 64);
-        for index in start / 64..self.words() {
-            let word = self.word(index) & !mask.word(index) & from;
-            if word != 0 {
-                return Some(index * 64 + word.trailing_zeros() as usize);
-            }
-            from = u64::MAX;
-        }
-        None
-    }
-
     /// The members that `mask` does not keep, in order.
     #[inline(always)]
     pub(crate) fn outside<'s>(&'s self, mask: &'s Mask) -> impl Iterator<Item = usize> + 's {
@@ -129,8 +115,11 @@ impl Bits {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = usize> {
-        let next = |start| self.next_outside(&Mask::default(), start);
-        std::iter::successors(next(0), move |&index| next(index + 1))
+        static NOTHING: Mask = Mask {
+            exceptions: Bits { low: 0, high: None },
+            rest: 0,
+        };
+        self.outside(&NOTHING)
     }
 
     #[inline]

@@ -123,11 +123,9 @@ impl Invalidator<'_, '_> {
     /// Drops what lies outside `mask` one by one, since each event must come before its result goes.
     #[inline(never)]
     fn announce_outside(&mut self, state: &mut UnitState, mask: &Mask, cause: LazyCause<'_>) {
-        let mut start = 0;
-        while let Some(slot) = state.results.valid.next_outside(mask, start) {
+        for slot in state.results.valid.clone().outside(mask) {
             let node = self.graph.in_slot(state.kind, slot);
-            self.discard_own(state, node, EventKind::Invalidate, cause);
-            start = slot + 1;
+            self.discard(state, node, EventKind::Invalidate, cause);
         }
     }
 

@@ -57,14 +57,13 @@ impl Footprint {
 
     /// Whether these passes may drop something that `later` reads.
     pub(super) fn breaks(&self, later: &Self) -> bool {
-        later.reads.next_outside(&self.keeps, 0).is_some()
-            || self.changes_facts && later.reads_facts
+        later.reads.outside(&self.keeps).next().is_some() || self.changes_facts && later.reads_facts
     }
 
     /// Whether their own prerequisites may drop something that they read. The forms that they
     /// need are then set up by a walk of their own.
     pub(super) fn needs_setup_walk(&self) -> bool {
-        self.reads.next_outside(&self.setup_keeps, 0).is_some()
+        self.reads.outside(&self.setup_keeps).next().is_some()
             || self.setup_changes_facts && self.reads_facts
     }
 }

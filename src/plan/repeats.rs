@@ -60,7 +60,7 @@ impl<'g> Planner<'g> {
 
     /// `None` where an equal mention is impossible or unlikely.
     fn mention(&self, calls: &[Call], sequence: &Sequence<'g>) -> Option<Mention> {
-        let [Call { node, own, .. }] = calls else {
+        let [Call { node, own }] = calls else {
             return None;
         };
         let is_shared = own
