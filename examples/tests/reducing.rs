@@ -69,6 +69,21 @@ fn a_wrong_result_comes_out_of_its_pipeline_and_stays_good_without_passes() {
 }
 
 #[test]
+fn a_test_that_hangs_beside_another_run_of_itself_is_stopped() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.b", "fn main() {\n  let a = 9;\n  print a - 2;\n}\n");
+    // The first run that meets another one hangs, and says so if it is left to its end.
+    let test = r#"exec 9> lock
+        flock -n 9 || { mkdir met 2> /dev/null && sleep 60 && mkdir waited; }
+        test -d met || sleep 0.3
+        cc "$1" -o "$1.exe" && test "$("$1.exe")" = 7"#;
+    sandbox.write("test.sh", test);
+    let answer = reduce(&sandbox, "a.b -p bad-pipeline -j2 -- sh test.sh");
+    assert_eq!(answer["pipeline"], "bad-commute");
+    assert!(sandbox.path("met").exists() && !sandbox.path("waited").exists());
+}
+
+#[test]
 fn the_fault_does_not_drift_to_another_message() {
     let sandbox = Sandbox::with_inputs();
     let passes = "'fold,bad-end<panic;on=main>,bad-end<error;on=main>'";

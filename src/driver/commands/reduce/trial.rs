@@ -256,6 +256,8 @@ impl Test {
 
     /// Has tests take turns, if a good and a bad result get wrong verdicts when tested at once.
     pub(super) fn check_sharing(&self, folder: &Path, good: &[u8], bad: &[u8]) -> Result<()> {
+        // Runs that disturb each other can also hang, and both results have been timed alone.
+        self.patience.is_learnt.store(true, Relaxed);
         for _ in 0..2 {
             let is_wrong = |(result, is_good): &(&[u8], bool)| {
                 Ok(self.run(folder, result)?.is_none() != *is_good)
