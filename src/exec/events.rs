@@ -45,6 +45,9 @@ pub(crate) struct Events<'a> {
     wants_runs: bool,
     /// The passes that are running, outermost first, if spans are wanted.
     spans: Vec<Span>,
+    /// The unit of the foreign transform that has just ended, with its level and its size. The next
+    /// one often runs on the same unit, and measuring that can cost more than the pass does.
+    measured: Option<(Arc<str>, &'static str, u64)>,
     /// The messages since recording started, if it has.
     recorded: Option<Vec<PassMessage>>,
 }
@@ -136,6 +139,7 @@ impl<'a> Events<'a> {
             buffer: Vec::new(),
             errors: 0,
             spans: Vec::new(),
+            measured: None,
             recorded: None,
         }
     }
@@ -234,8 +238,12 @@ impl<'a> Events<'a> {
         text: Arc<str>,
         unit: &dyn AnyUnit,
     ) -> Result<()> {
+        let measured = self.measured.take_if(|_| event.role != Role::Analysis);
         if self.config.start.is_some() && event.role == Role::Transform {
-            event.size = unit.unit_size();
+            let known = measured.filter(|(name, level, _)| {
+                event.foreign && (name, *level) == (&event.unit, event.level)
+            });
+            event.size = known.map(|(.., size)| size).or_else(|| unit.unit_size());
         }
         let (pass, name, cause) = (&*event.pass, &*event.unit, &event.cause);
         let _traced = tracing::info_span!("pass", pass, unit = name, %cause).entered();
@@ -273,18 +281,23 @@ impl<'a> Events<'a> {
         let left = self.time_after_instruments(ended);
         self.exclude(left.saturating_sub(span.entered));
         let result = result.map_err(|error| error.in_pass(&span.event.pass, &span.event.unit));
+        let size = match span.event.size {
+            // A foreign pass that deletes its part of a unit may end on the unit above.
+            Some(_) if unit.unit_type().name != span.event.level => None,
+            Some(_) if result == Ok(true) => unit.unit_size(),
+            unchanged => unchanged,
+        };
+        if span.event.role != Role::Analysis {
+            let size = size.filter(|_| span.event.foreign && result.is_ok());
+            self.measured = size.map(|size| (span.event.unit.clone(), span.event.level, size));
+        }
         self.send(Event {
             kind: match result {
                 Ok(_) => EventKind::Finish,
                 Err(_) => EventKind::Fail,
             },
             changed: result == Ok(true),
-            size: match span.event.size {
-                // A foreign pass that deletes its part of a unit may end on the unit above.
-                Some(_) if unit.unit_type().name != span.event.level => None,
-                Some(_) if result == Ok(true) => unit.unit_size(),
-                unchanged => unchanged,
-            },
+            size,
             bytes,
             cpu: ended.saturating_sub(span.started + span.nested),
             ..span.event
