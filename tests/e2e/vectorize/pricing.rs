@@ -15,6 +15,16 @@ fn a_remark_compares_with_llvms_vector_code() {
 }
 
 #[test]
+fn a_deep_kernel_whose_packs_outgrow_the_budget_is_still_vectorized() {
+    let (remarks, _) = compile(
+        &with_bench("held-out/qr_5x5"),
+        &format!("{AVX2} -fno-math-errno"),
+        "vectorize<effort=100>",
+    );
+    assert_contains(&remarks, "`kernel`: vectorized");
+}
+
+#[test]
 fn an_update_in_place_has_no_stores_that_overlap() {
     for (name, length) in [("scale_3x4_in_place", 12), ("step_7_in_place", 7)] {
         let (_, module) = compile(&with_bench(&format!("losses/{name}")), AVX2, PRICED);

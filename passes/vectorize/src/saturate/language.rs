@@ -167,11 +167,22 @@ pub mod style {
 /// The number of rules on packs.
 pub const RULES: usize = 10;
 
+/// Which packs the rules take apart. The others are gathered from scalars.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Split {
+    All,
+    /// Those whose operations all have one height. A pack with lanes from different stages, such as
+    /// from two rows of a QR factorisation, has operands that no other pack shares. In a deep
+    /// computation their number multiplies at each level.
+    Level,
+}
+
 /// What the rules share.
 pub struct PackAnalysis<'r> {
     pub run: Run<'r>,
     pub machine: Machine,
     pub most_nodes: usize,
+    pub split: Split,
     /// All packs, oldest first, and how many of them each rule has seen.
     pub packs: Vec<(Id, Box<[S]>)>,
     pub seen: [usize; RULES],

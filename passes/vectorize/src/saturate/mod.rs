@@ -22,7 +22,7 @@ use crate::machine::Machine;
 use crate::runs::Runs;
 use crate::scalar::{PAD, Run, S};
 use crate::settings::{Settings, stage};
-use language::{EGraph, Node, PackAnalysis, pack};
+use language::{EGraph, Node, PackAnalysis, Split, pack};
 pub use language::{Op, Style, mask_of, style};
 use rules::Rewrite;
 use seeds::{Lanes, Tiling};
@@ -165,7 +165,20 @@ fn saturate<'h>(run: &Run<'_>, machine: Machine, settings: &Settings, heap: &'h 
         nodes: settings.nodes.min(useful),
         ..*settings
     };
-    let mut saturator = Saturator::new(*run, machine, settings);
+    let mut saturator = Saturator::new(*run, machine, settings, Split::All);
+    let mut seeded = grow(&mut saturator);
+    if saturator.is_swamped {
+        saturator = Saturator::new(*run, machine, settings, Split::Level);
+        saturator.stopped_by = Some("nodes");
+        seeded = grow(&mut saturator);
+    }
+    saturator.lay_out(&seeded.0, &seeded.1, heap)
+}
+
+/// Seeds the e-graph and saturates it. Gives the tilings of each array, and the families.
+fn grow(saturator: &mut Saturator<'_, '_>) -> (Vec<Vec<Tiling>>, Vec<Seeds>) {
+    let PackAnalysis { run, machine, .. } = saturator.graph().analysis;
+    let (run, settings) = (&run, saturator.settings);
     let mut tilings: Vec<Vec<Tiling>> = run
         .arrays
         .iter()
@@ -189,7 +202,7 @@ fn saturate<'h>(run: &Run<'_>, machine: Machine, settings: &Settings, heap: &'h 
     }
     let lengths: Vec<Vec<usize>> = run.arrays.iter().map(seeds::row_lengths).collect();
     let mut known = FxHashSet::default();
-    // Each batch is saturated before the next, so that a budget leaves the likeliest ones whole.
+    // The likeliest lengths come first, in case the budget has no room for all.
     for batch in 0..6 {
         for (number, array) in run
             .arrays
@@ -253,7 +266,7 @@ fn saturate<'h>(run: &Run<'_>, machine: Machine, settings: &Settings, heap: &'h 
         saturator.apply(&rules::lane_wise(), None);
     }
     saturator.apply(&rules::signs(), Some(1));
-    saturator.lay_out(&tilings, &families, heap)
+    (tilings, families)
 }
 
 /// The lanes of a store that are worth computing as a pack. Padding would quiet a NaN that is only
@@ -276,14 +289,19 @@ struct Saturator<'r, 's> {
     stopped_by: Option<&'static str>,
     /// The size after the last saturation.
     saturated: usize,
+    /// Whether seeds have been added since then.
+    has_new_seeds: bool,
+    /// Whether the budget ran out before the seeds were saturated, so that none may be whole.
+    is_swamped: bool,
 }
 
 impl<'r, 's> Saturator<'r, 's> {
-    fn new(run: Run<'r>, machine: Machine, settings: &'s Settings) -> Self {
+    fn new(run: Run<'r>, machine: Machine, settings: &'s Settings, split: Split) -> Self {
         let facts = PackAnalysis {
             run,
             machine,
             most_nodes: settings.nodes,
+            split,
             packs: Vec::new(),
             seen: [0; language::RULES],
             offers: Vec::new(),
@@ -303,6 +321,8 @@ impl<'r, 's> Saturator<'r, 's> {
             settings,
             stopped_by: None,
             saturated: 0,
+            has_new_seeds: false,
+            is_swamped: false,
         }
     }
 
@@ -321,6 +341,7 @@ impl<'r, 's> Saturator<'r, 's> {
         for lanes in packs {
             pack(self.graph(), lanes);
         }
+        self.has_new_seeds = true;
         // A runner's every iteration visits the whole graph, so small seeds wait for company.
         let (waiting, scalars) = (
             self.graph().total_size() - self.saturated,
@@ -356,6 +377,9 @@ impl<'r, 's> Saturator<'r, 's> {
             _ => None,
         });
         self.saturated = runner.egraph.total_size();
+        if times.is_none() && std::mem::take(&mut self.has_new_seeds) {
+            self.is_swamped |= self.saturated >= self.settings.nodes;
+        }
         self.graph = Some(runner.egraph);
     }
 

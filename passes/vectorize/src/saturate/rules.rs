@@ -5,7 +5,9 @@
 
 use egg::{Applier, Id, Pattern, PatternAst, SearchMatches, Searcher, Subst, Symbol, Var};
 
-use super::language::{EGraph, Node, Op, PackAnalysis, Style, flip, mask_of, pack, style, take};
+use super::language::{
+    EGraph, Node, Op, PackAnalysis, Split, Style, flip, mask_of, pack, style, take,
+};
 use super::similarity::orient;
 use super::{integer_sums, sums, truncations};
 use crate::scalar::{Kind, Neutral, PAD, Run, S};
@@ -311,6 +313,13 @@ pub fn only(lanes: &[S], wanted: impl Fn(S) -> bool) -> Vec<S> {
         .collect()
 }
 
+/// Whether the operations among `lanes` all have one height.
+fn is_level(run: &Run<'_>, lanes: &[S]) -> bool {
+    let operations = lanes.iter().filter(|&&lane| operation(run, lane).is_some());
+    let heights = operations.map(|&lane| run[lane].height);
+    heights.clone().min() == heights.max()
+}
+
 /// A rule that looks at all lanes of a pack, which no pattern can.
 #[derive(Clone, Copy)]
 struct PackRule {
@@ -371,6 +380,9 @@ impl<'r> Applier<Node, PackAnalysis<'r>> for PackRule {
         };
         graph.analysis.seen[self.number] += 1;
         let lanes = graph.analysis.packs[place].1.clone();
+        if graph.analysis.split == Split::Level && !is_level(&graph.analysis.run, &lanes) {
+            return Vec::new();
+        }
         let mut changed = Vec::new();
         for (node, style) in (self.offers)(graph, &lanes) {
             let offered = graph.add(node.clone());
