@@ -101,6 +101,24 @@ static void run(int side, char *pages, unsigned long *left) {
     for (int i = 0; i < length; i++) *left++ = bits(get(array[k], i));
 }
 
+static int first_difference(unsigned long *one, unsigned long *other) {
+  int at = 0;
+  while (at < RESULTS && agree(one[at], other[at])) at++;
+  return at;
+}
+
+// Whether the scalar program itself gives another value at `at` when it only rounds in another
+// direction. A loop that reads its own output can magnify one rounding error past any tolerance.
+static int is_ill_conditioned(char *pages, unsigned long *nearest, int at) {
+  unsigned long up[RESULTS] = {0}, down[RESULTS] = {0};
+  fesetround(FE_UPWARD);
+  run(0, pages, up);
+  fesetround(FE_DOWNWARD);
+  run(0, pages, down);
+  fesetround(FE_TONEAREST);
+  return !agree(nearest[at], up[at]) || !agree(nearest[at], down[at]);
+}
+
 int main(void) {
   char *pages = mmap(0, 7 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   for (int k = 0; k < 3; k++) mprotect(pages + (2 * k + 1) * PAGE, PAGE, PROT_READ | PROT_WRITE);
@@ -114,8 +132,8 @@ int main(void) {
       // Fast-math flags promise finite values, so a trial that overflows has no right result.
       if (ROUGH && fetestexcept(FE_OVERFLOW)) continue;
       run(1, pages, left[1]);
-      int at = 0;
-      while (at < RESULTS && agree(left[0][at], left[1][at])) at++;
+      int at = first_difference(left[0], left[1]);
+      if (ROUGH && at < RESULTS && is_ill_conditioned(pages, left[0], at)) continue;
       if (at == RESULTS) continue;
       printf("seed %ld: trial %d, value %d: %lx became %lx\n", current->seed, trial, at - 2, left[0][at], left[1][at]);
       break;
