@@ -5,7 +5,7 @@ use passdag_cfg::{CfgShape, register_analyses};
 
 use super::dag::{Cfg, Kinds};
 use super::{Reached, as_json};
-use crate::error::about;
+use crate::error::{about, in_statement};
 use crate::ir::{CfgPhase, Phase, View};
 use crate::stages::{adce, buffers, control_tree, flatten, forward_copies, simplify};
 
@@ -108,7 +108,10 @@ impl Transform for Flatten {
     }
 
     fn run(&self, phase: &mut Phase, _: &mut Context) -> Result<bool> {
-        Ok(flatten::flatten(phase.cfg_mut()))
+        flatten::flatten(phase.cfg_mut()).map_err(|id| {
+let advice = "an integer constant does not fit in 64 bits; write one of its operands as a double, as in `2.0`";
+in_statement(&phase.header().name, &id, advice)
+})
     }
 }
 

@@ -19,7 +19,8 @@ const MAX_CHAIN_SIZE: usize = 100;
 /// The nodes that the operands of one operation or statement may have together.
 const MAX_TOTAL_SIZE: usize = 2 * MAX_CHAIN_SIZE;
 
-pub(crate) fn flatten(phase: &mut CfgPhase) -> bool {
+/// Says whether the phase changed. The error is the id of a statement with a constant that overflows.
+pub(crate) fn flatten(phase: &mut CfgPhase) -> Result<bool, Text> {
     let CfgPhase { flow, vars, .. } = phase;
     let (blocks, count) = (flow.ids(), flow.blocks.len());
     let mut flattener = Flattener {
@@ -28,6 +29,7 @@ pub(crate) fn flatten(phase: &mut CfgPhase) -> bool {
         current: Block::default(),
         origin: "".into(),
         emitted: 0,
+        overflow: None,
     };
     let mut changed = false;
     for block in blocks {
@@ -58,7 +60,9 @@ pub(crate) fn flatten(phase: &mut CfgPhase) -> bool {
                 .map(|new| &new.action)
                 .eq(instructions.iter().map(|old| &old.action));
     }
-    changed || flow.blocks.len() > count
+    flattener
+        .overflow
+        .map_or(Ok(changed || flow.blocks.len() > count), Err)
 }
 
 struct Flattener<'p> {
@@ -67,6 +71,8 @@ struct Flattener<'p> {
     current: Block,
     origin: Text,
     emitted: usize,
+    /// The first statement with a constant that overflows.
+    overflow: Option<Text>,
 }
 
 impl Flattener<'_> {
@@ -226,9 +232,16 @@ impl Flattener<'_> {
                     *operand = self.value(operand, None);
                     self.fit(operand, &mut total);
                 });
-                fold(flat, self.vars)
+                self.fold(flat)
             }
         }
+    }
+
+    fn fold(&mut self, expr: Expr) -> Expr {
+        fold(expr, self.vars).unwrap_or_else(|unfolded| {
+            self.overflow.get_or_insert_with(|| self.origin.clone());
+            unfolded
+        })
     }
 
     /// Flattens an operation that takes any number of operands, and applies from the left.
@@ -277,7 +290,7 @@ impl Flattener<'_> {
                 Expr::Chain(_, done) if done[0].0.is_additive() == op.is_additive() => {
                     done.push((*op, operand))
                 }
-                _ => chain = fold(Expr::binary(chain, *op, operand), self.vars),
+                _ => chain = self.fold(Expr::binary(chain, *op, operand)),
             }
         }
         chain

@@ -5,10 +5,16 @@
 
 use crate::ir::{Comparison, Expr, Kind, Op, Variables};
 
-pub(super) fn fold(expr: Expr, vars: &Variables) -> Expr {
+/// The error is an operation on integers whose value C or Fortran cannot write.
+pub(super) fn fold(expr: Expr, vars: &Variables) -> Result<Expr, Expr> {
     let numbers = |pair: &[Expr; 2]| pair[0].number().zip(pair[1].number());
     let folded = match &expr {
-        Expr::Chain(left, rest) if let [(op, right)] = &rest[..] => arithmetic(left, *op, right),
+        Expr::Chain(left, rest) if let [(op, right)] = &rest[..] => match (&**left, op, right) {
+            (Expr::Int(a), Op::Add | Op::Sub | Op::Mul, Expr::Int(b)) => {
+                return integer(*a, *op, *b).map(Expr::Int).ok_or(expr);
+            }
+            _ => arithmetic(left, *op, right),
+        },
         Expr::Power(pair) => numbers(pair).map(|(base, exponent)| Expr::Real(base.powf(exponent))),
         Expr::Compare(comparison, pair) => match &**pair {
             [Expr::Int(a), Expr::Int(b)] => Some(compare(a, *comparison, b)),
@@ -27,20 +33,27 @@ pub(super) fn fold(expr: Expr, vars: &Variables) -> Expr {
         }
         _ => None,
     };
-    folded.unwrap_or(expr)
+    Ok(folded.unwrap_or(expr))
+}
+
+/// Neither language has a literal for the least integer.
+fn integer(a: i64, op: Op, b: i64) -> Option<i64> {
+    let value = match op {
+        Op::Add => a.checked_add(b),
+        Op::Sub => a.checked_sub(b),
+        _ => a.checked_mul(b),
+    };
+    value.filter(|&value| value != i64::MIN)
 }
 
 fn arithmetic(left: &Expr, op: Op, right: &Expr) -> Option<Expr> {
-    Some(match (left, op, right) {
-        (Expr::Int(a), Op::Add, Expr::Int(b)) => Expr::Int(a.saturating_add(*b).max(-i64::MAX)),
-        (Expr::Int(a), Op::Sub, Expr::Int(b)) => Expr::Int(a.saturating_sub(*b).max(-i64::MAX)),
-        (Expr::Int(a), Op::Mul, Expr::Int(b)) => Expr::Int(a.saturating_mul(*b).max(-i64::MAX)),
-        (_, Op::Add, _) => Expr::Real(left.number()? + right.number()?),
-        (_, Op::Sub, _) => Expr::Real(left.number()? - right.number()?),
-        (_, Op::Mul, _) => Expr::Real(left.number()? * right.number()?),
-        (_, Op::Div, _) => Expr::Real(left.number()? / right.number()?),
+    Some(match op {
+        Op::Add => Expr::Real(left.number()? + right.number()?),
+        Op::Sub => Expr::Real(left.number()? - right.number()?),
+        Op::Mul => Expr::Real(left.number()? * right.number()?),
+        Op::Div => Expr::Real(left.number()? / right.number()?),
         // These become calls, which no compiler objects to.
-        (_, Op::FloorDiv | Op::Mod, _) => return None,
+        Op::FloorDiv | Op::Mod => return None,
     })
 }
 

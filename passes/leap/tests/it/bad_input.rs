@@ -45,6 +45,14 @@ fn graphs() {
 }
 
 #[test]
+fn an_integer_constant_that_overflows() {
+    for value in ["10000000000*10000000000*<dt>", "-9223372036854775807 - 2"] {
+        let start = r#"phase "main", statement "s": an integer constant does not fit in 64 bits"#;
+        assert!(of_values([value]).starts_with(start), "{value}");
+    }
+}
+
+#[test]
 fn files() {
     let files = [
         String::new(),
