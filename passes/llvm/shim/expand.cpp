@@ -123,28 +123,27 @@ private:
     size_t Index = Nodes.size();
     add(Walk ? NodeKind::Loops : NodeKind::FunctionPass, *Pass, Depth);
     if (Walk) {
-      loopPasses(*Walk, Depth + 1);
+      loopPass(*Walk->Pass, *Walk, Depth + 1);
       Nodes[Index].Spelling = spell(*Pass);
     }
     Nodes[Index].OnFunction = std::move(Pass);
   }
 
-  void loopPasses(FunctionToLoopPassAdaptor &Walk, unsigned Depth) {
-    auto Add = [&](auto &Pass) {
-      add(NodeKind::Nested, Pass, Depth);
-      // These two abort in a walk that does not keep MemorySSA.
-      Walk.UseMemorySSA |= Pass.name() == "LICMPass" || Pass.name() == "LNICMPass";
-    };
-    auto *Passes = passAs<LoopPassManager>(*Walk.Pass, "PassManager<");
-    if (!Passes)
-      return Add(*Walk.Pass);
-    size_t NextLoop = 0, NextNest = 0;
-    for (size_t I = 0; I < Passes->IsLoopNestPass.size(); ++I) {
-      if (Passes->IsLoopNestPass[I])
-        Add(*Passes->LoopNestPasses[NextNest++]);
-      else
-        Add(*Passes->LoopPasses[NextLoop++]);
-    }
+  template <typename PassT> void loopPass(PassT &Pass, FunctionToLoopPassAdaptor &Walk, unsigned Depth) {
+    if constexpr (std::is_same_v<PassT, FunctionToLoopPassAdaptor::PassConceptT>)
+      if (auto *Passes = passAs<LoopPassManager>(Pass, "PassManager<")) {
+        size_t NextLoop = 0, NextNest = 0;
+        for (size_t I = 0; I < Passes->IsLoopNestPass.size(); ++I) {
+          if (Passes->IsLoopNestPass[I])
+            loopPass(*Passes->LoopNestPasses[NextNest++], Walk, Depth);
+          else
+            loopPass(*Passes->LoopPasses[NextLoop++], Walk, Depth);
+        }
+        return;
+      }
+    add(NodeKind::Nested, Pass, Depth);
+    // These two abort in a walk that does not keep MemorySSA.
+    Walk.UseMemorySSA |= Pass.name() == "LICMPass" || Pass.name() == "LNICMPass";
   }
 
   template <typename PassT> Node &add(NodeKind Kind, PassT &Pass, unsigned Depth) {

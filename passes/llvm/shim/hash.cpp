@@ -83,12 +83,12 @@ public:
     return D;
   }
 
-private:
   uint64_t signature(const Function &F) {
     return Digest() << object(F) << F.getCallingConv() << attributes(F.getAttributes())
                     << F.isDeclaration() << (F.hasGC() ? StringRef(F.getGC()) : "");
   }
 
+private:
   uint64_t object(const GlobalObject &G) {
     Digest D;
     D << global(G) << G.getSection() << encode(G.getAlign());
@@ -317,15 +317,19 @@ extern "C" uint64_t passdag_hash_function(Session *S, Function *F, bool WithNami
 
 extern "C" uint64_t passdag_hash_interface(Session *S) { return Hasher(*S).interface(*S->M); }
 
-// How many intrinsics were declared at one call of this, and no longer at a later one.
-extern "C" uint64_t passdag_count_removed_intrinsics(Session *S) {
+// Covers the attributes of the intrinsics that are in use, and how many intrinsics were declared at
+// one call of this and no longer at a later one.
+extern "C" uint64_t passdag_hash_intrinsics(Session *S) {
+  uint64_t Used = 0, Removed = 0;
   for (const Function &F : *S->M)
-    if (F.isIntrinsic())
+    if (F.isIntrinsic()) {
       S->Intrinsics.try_emplace(F.getName(), false);
-  uint64_t Count = 0;
+      // A sum does not depend on the order of the declarations.
+      Used += F.use_empty() ? 0 : Hasher(*S).signature(F);
+    }
   for (auto &Entry : S->Intrinsics)
-    Count += Entry.second |= !S->M->getFunction(Entry.first());
-  return Count;
+    Removed += Entry.second |= !S->M->getFunction(Entry.first());
+  return Digest() << Used << Removed;
 }
 
 } // namespace passdag

@@ -193,6 +193,11 @@ struct Session {
 
   StringRef passName(StringRef ClassName) {
     StringRef Name = Callbacks.getPassNameForClassName(ClassName);
+    // LLVM registers no name for the instances of these two templates.
+    if (ClassName.starts_with("RequireAnalysisPass<"))
+      return "require";
+    if (ClassName.starts_with("InvalidateAnalysisPass<"))
+      return "invalidate";
     ClassName.consume_front("(anonymous namespace)::");
     return Name.empty() ? ClassName : Name;
   }

@@ -113,7 +113,10 @@ fn a_run_has_changed_the_module_exactly_if_its_text_differs() -> Result {
           %1 = add i32 %x, 1
           ret i32 %1
         }
-        define ptr @g() { ret ptr @f }";
+        define ptr @g() {
+          call void @llvm.donothing()
+          ret ptr @f
+        }";
     for pass in [
         "instnamer",
         "strip",
@@ -121,6 +124,7 @@ fn a_run_has_changed_the_module_exactly_if_its_text_differs() -> Result {
         "globaldce",
         "strip-dead-prototypes",
         "metarenamer",
+        "inferattrs",
     ] {
         let opened = client.call("open", json!({"text": text}))?;
         let handle = opened["handle"].as_u64().unwrap();
@@ -234,6 +238,7 @@ fn opt_takes_the_history_of_nesting_that_the_user_wrote() -> Result {
     for passes in [
         "cgscc(inline,function(sroa,instcombine))",
         "loop(licm)",
+        "loop(indvars,loop(licm))",
         "cgscc(Function_Attrs,function(Loop_Rotate,LICM,domtree),instcombine,lnicm)",
         "function<eager-inv>(instcombine,loop(indvars,licm))",
     ] {

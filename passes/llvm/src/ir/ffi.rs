@@ -231,5 +231,5 @@ unsafe extern "C" {
     pub fn passdag_stale_analysis(session: *mut Session, function: LLVMValueRef) -> Text<'static>;
     pub fn passdag_hash_function(session: *mut Session, function: LLVMValueRef, with_naming: bool) -> u64;
     pub fn passdag_hash_interface(session: *mut Session) -> u64;
-    pub fn passdag_count_removed_intrinsics(session: *mut Session) -> u64;
+    pub fn passdag_hash_intrinsics(session: *mut Session) -> u64;
 }

@@ -207,14 +207,15 @@ impl Module {
         hasher.finish()
     }
 
-    /// As [`hash`](Self::hash), but it also sees how many local values have a name, and the first
-    /// removal of each intrinsic's declaration. Later removals stay out: some passes declare an
-    /// intrinsic at every run without using it, and a `fixpoint` with `globaldce` must settle.
+    /// As [`hash`](Self::hash), but it also sees how many local values have a name, the attributes
+    /// of the intrinsics in use, and the first removal of each intrinsic's declaration. Later removals
+    /// stay out: some passes declare an intrinsic at every run without using it, and a `fixpoint`
+    /// with `globaldce` must settle.
     pub(crate) fn hash_with_naming(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         hasher.write_u64(self.interface_hash());
         // SAFETY: the session is open.
-        hasher.write_u64(unsafe { ffi::passdag_count_removed_intrinsics(self.session.raw()) });
+        hasher.write_u64(unsafe { ffi::passdag_hash_intrinsics(self.session.raw()) });
         for function in current_functions(&self.session).iter() {
             hasher.write_u64(function.hash_with_naming());
         }

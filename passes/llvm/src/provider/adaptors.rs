@@ -71,7 +71,7 @@ fn outline(module: &Module, element: &Element, bodies: &mut Vec<Pipeline>) -> Re
         }
         ("function", Some(body)) => {
             bodies.push(body.iter().cloned().collect());
-            let body: Vec<String> = body.iter().map(Element::to_string).collect();
+            let body: Vec<String> = body.iter().map(spelling::names).collect();
             Ok(Outline {
                 for_llvm: format!("{}(no-op-function)", head(element)),
                 for_plan: format!("{}({})", head(element), body.join(",")),
@@ -91,14 +91,31 @@ fn outline(module: &Module, element: &Element, bodies: &mut Vec<Pipeline>) -> Re
             {
                 return Err(error);
             }
+            if let Some(pass) = element.nested().and_then(call_graph_pass_in) {
+                return Err(pass.error(format!(
+                    "inside `cgscc(...)`, `{name}(...)` can hold only passes on a function; put it round the `cgscc(...)`"
+                )));
+            }
             // As in `opt`, a bare function pass gets a walk of its own.
             bodies.push(element.clone().into());
             Ok(Outline {
                 for_llvm: "function(no-op-function)".to_owned(),
-                for_plan: format!("function({element})"),
+                for_plan: format!("function({})", spelling::names(element)),
             })
         }
     }
+}
+
+/// The first of `elements`, at any depth, that runs only on components of the call graph.
+fn call_graph_pass_in(elements: &[Element]) -> Option<&Element> {
+    elements.iter().find_map(|element| match element.nested() {
+        Some(nested) => call_graph_pass_in(nested),
+        None => {
+            let name = spelling::name(element);
+            let has = |level| catalog::named(&name).any(|entry| entry.level == level);
+            (has("cgscc") && !has("function")).then_some(element)
+        }
+    })
 }
 
 /// The texts that `element` may mean inside an adaptor over `level`, the likeliest first. They are

@@ -49,6 +49,7 @@ impl Writer {
             return self.pass(element, in_loop);
         };
         let name = conventional(element.name());
+        let is_inner = in_loop;
         let in_loop = in_loop || name.starts_with("loop");
         let body: Vec<String> = nested
             .iter()
@@ -60,7 +61,7 @@ impl Writer {
             "fixpoint" if size * self.rounds <= MAX_UNROLLED => {
                 std::iter::repeat_n(body, self.rounds).flatten().collect()
             }
-            "loop" if nested.iter().any(needs_memory_ssa) => {
+            "loop" if !is_inner && holds_user_of_memory_ssa(element) => {
                 vec![format!("loop-mssa({})", body.join(","))]
             }
             _ => vec![format!("{}({})", head(element), body.join(","))],
@@ -93,6 +94,11 @@ impl Writer {
 /// Whether `opt` aborts on the element unless its adaptor is `loop-mssa`.
 fn needs_memory_ssa(element: &Element) -> bool {
     matches!(&*spelling::name(element), "licm" | "lnicm")
+}
+
+fn holds_user_of_memory_ssa(group: &Element) -> bool {
+    let mut inner = group.nested().into_iter().flatten();
+    inner.any(|pass| needs_memory_ssa(pass) || holds_user_of_memory_ssa(pass))
 }
 
 /// The passes of ours that leave the IR alone.

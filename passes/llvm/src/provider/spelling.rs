@@ -29,6 +29,18 @@ pub fn spelling(element: &Element) -> String {
     }
 }
 
+/// As [`spelling`], but it only respells names, and so adds no parameter and replaces no pass.
+pub fn names(element: &Element) -> String {
+    match element.nested() {
+        Some(nested) => format!(
+            "{}({})",
+            head(element),
+            Vec::from_iter(nested.iter().map(names)).join(",")
+        ),
+        None => head(element),
+    }
+}
+
 /// The element's name and parameters, without what is nested in it.
 pub fn head(element: &Element) -> String {
     let name = name(element);

@@ -232,6 +232,10 @@ fn names_are_read_in_one_way_at_every_depth() {
         ("loop(ddg)", "loop(require<ddg>)"),
         ("cgscc(function_attrs)", "cgscc(function-attrs)"),
         (
+            "cgscc(FUNCTION(SROA,Loop_MSSA(LICM)),GVN)",
+            "cgscc(function(sroa,loop-mssa(licm)),gvn)",
+        ),
+        (
             "CGSCC(Devirt<2>(Inline<ONLY_MANDATORY>,FUNCTION<Eager_Inv>(gvn)))",
             "cgscc(devirt<2>(inline<only-mandatory>,function<eager-inv>(gvn)))",
         ),
@@ -244,6 +248,10 @@ fn names_are_read_in_one_way_at_every_depth() {
     }
     for (typed, message) in [
         ("loop(GVN)", "`gvn` runs on a function"),
+        (
+            "cgscc(fixpoint(inline))",
+            "`fixpoint(...)` can hold only passes on a function",
+        ),
         ("loop(LICM<fast>)", "`licm` has no parameter `fast`"),
         (
             "cgscc(Function_Attrs<fast>)",
@@ -257,6 +265,17 @@ fn names_are_read_in_one_way_at_every_depth() {
         let error = planner.plan(typed).unwrap_err().to_string();
         assert!(error.contains(message), "{error}");
     }
+}
+
+#[test]
+fn a_loop_group_may_nest_and_its_passes_go_by_their_own_names() {
+    let pipeline = "loop(indvars,loop(licm),require<iv-users>)";
+    let log = events(&mut Manager::new(module(SUM)), pipeline, "sum");
+    assert!(
+        log.contains("run licm") && log.contains("run require "),
+        "{log}"
+    );
+    assert!(!log.contains("llvm::"), "{log}");
 }
 
 #[test]
