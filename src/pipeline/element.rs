@@ -100,6 +100,8 @@ pub(super) fn error_at(source: &str, span: Range<usize>, message: impl fmt::Disp
 
 /// The line around `span`, cut to fit a terminal, and a line of carets.
 fn excerpt(source: &str, span: Range<usize>) -> String {
+    // Each kind of line end becomes LF, and every offset stays as it is.
+    let source = source.replace("\r\n", " \n").replace('\r', "\n");
     let line_start = source[..span.start].rfind('\n').map_or(0, |at| at + 1);
     let before: Vec<char> = source[line_start..span.start].chars().collect();
     let cut = before.len().saturating_sub(MARGIN);
@@ -117,7 +119,7 @@ fn excerpt(source: &str, span: Range<usize>) -> String {
             .map(|&c| if c == '\t' { ' ' } else { c }),
     );
 
-    let rest = source[span.start..].lines().next().unwrap_or("");
+    let rest = source[span.start..].lines().next().unwrap_or("").trim_end();
     let width = source[span]
         .chars()
         .count()

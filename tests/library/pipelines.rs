@@ -21,6 +21,17 @@ fn a_comment_ends_at_any_kind_of_line_end() {
 }
 
 #[test]
+fn an_error_quotes_one_line_whatever_the_line_ends() {
+    let error = |end: &str| {
+        plan(&format!("digits # first{end}digist{end}digits{end}"))
+            .unwrap_err()
+            .to_string()
+    };
+    assert!(error("\n").contains("line 2: digist\n"));
+    assert_eq!([error("\r\n"), error("\r")], [error("\n"), error("\n")]);
+}
+
+#[test]
 fn separators_case_comments_and_line_ends_do_not_matter() {
     let clean = plan("digits,scale<by=2>,last-two").unwrap();
     for text in [

@@ -98,7 +98,7 @@ impl Flags {
 
     pub(crate) fn recorded_in(order: &str) -> Option<Self> {
         let words = order
-            .lines()
+            .split(['\n', '\r'])
             .find_map(|line| line.trim().strip_prefix(LINE))?;
         Some(Self(shlex::split(words)?.into_iter().collect()))
     }
@@ -151,6 +151,8 @@ mod tests {
             Flags::recorded_in(&searched.line()).as_ref(),
             Some(&searched)
         );
+        let with_cr = format!("# order\n{}sroa\n", searched.line()).replace('\n', "\r");
+        assert_eq!(Flags::recorded_in(&with_cr).as_ref(), Some(&searched));
         assert_eq!(searched, flags("-DA=\"1\" -g -I/other -Oz b.c"));
         assert_eq!(
             searched

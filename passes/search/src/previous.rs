@@ -24,7 +24,12 @@ impl Previous {
     /// Gives `None` unless `path` holds an order whose first line is like that of `baseline`.
     pub(crate) fn read(path: &Path, baseline: &str) -> Option<Self> {
         let input = Input::read(Some(path).filter(|path| path.is_file())?, "").ok()?;
-        let text = input.text().ok()?.trim_start().replace("\r\n", "\n");
+        let text = input
+            .text()
+            .ok()?
+            .trim_start()
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         let (header, _version) = baseline.lines().next()?.rsplit_once(' ')?;
         let passes = text
             .lines()
