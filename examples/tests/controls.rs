@@ -109,6 +109,16 @@ fn a_flag_that_has_no_effect_says_so() {
     let warnings = |flags: &str| sandbox.sh(&format!("$B series.b {flags}")).fails(0);
     assert_contains(&warnings("-p fold --dump-after dce"), "`dce` was no step");
     assert_contains(&warnings("--skip fold=mian"), "`mian` is no unit");
+    let filtered = |filter: &str| {
+        sandbox
+            .sh(&format!("$A gcd.ir -p 'function<{filter}>(fold)'"))
+            .fails(0)
+    };
+    assert_contains(
+        &filtered("only=main;only=mian"),
+        "`function<...>` names `mian`, but no function",
+    );
+    assert_eq!(filtered("except=main"), "");
     assert_contains(&warnings("--disable emit-c"), "the output requires it");
     assert_contains(
         &warnings("-p bad-company --disable bad-commute"),

@@ -135,6 +135,11 @@ fn it_says_when_there_is_nothing_to_reduce() {
         ("series.b -o s.b", 1, "no pass fails on this input"),
         ("series.b -o s.b -- true", 1, "passes with every pass"),
         ("series.b -o s.b -- false", 1, "even when no pass runs"),
+        (
+            "series.b -o s.b -- ls /no-such-folder",
+            1,
+            "/no-such-folder",
+        ),
         ("series.b -o s.b -- ./no", 1, "cannot run the test `./no`"),
         ("broken.b -o s.b", 1, "broken.b"),
         ("series.b -o s.c", 2, "end the name `s.c` in"),

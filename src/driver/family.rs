@@ -389,7 +389,7 @@ impl Family {
             // A family that declares no form has only its text to give.
             None if self.forms.is_empty() => Ok(None),
             None => Err(usage(format!(
-                "cannot write {} as `.{name}`; end the output's name in, or give --to, one of {}",
+                "cannot write {} as `.{name}`; the output's extension or --to must be one of {}",
                 self.name,
                 quoted(self.forms.iter().map(|form| form.name.as_str()))
             ))),

@@ -46,13 +46,16 @@ use std::process::ExitCode;
 pub use cache::cache_folder;
 pub use clap;
 
+#[cfg(fuzzing)]
+pub use {
+    cuts::cut_down_to, file_test::refreshed_by_echo, reproducer::format::rewritten_reproducer,
+};
+
 pub use console::guard;
 pub use cuts::{Cuts, Reduced};
 pub use delegate::Compilation;
 pub use family::Family;
 pub use file_test::file_tests;
-#[cfg(fuzzing)]
-pub use file_test::refreshed_by_echo;
 pub use input::Input;
 pub use inspector::{Assembly, SourceLine};
 pub use options::Options;

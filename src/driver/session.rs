@@ -181,6 +181,7 @@ impl<'a> Session<'a> {
 
     pub(super) fn recording(mut self, subject: &Subject<'a, '_>) -> Result<Self> {
         self.inspector = subject.request.family.inspector;
+        self.controls.expect_units_of(&subject.request.passes);
         self.recorder = Some(self.tools.reproducer.prepare(subject)?);
         Ok(self)
     }
@@ -289,6 +290,7 @@ impl<'a> Session<'a> {
                 watchers.plan(manager, &self.pipeline);
             }
             manager.run(&self.pipeline)?;
+            self.controls.note_units(manager)?;
             if let Some((watchers, root)) = watchers.borrow_mut().as_mut().zip(manager.unit()) {
                 watchers.result(root);
             }

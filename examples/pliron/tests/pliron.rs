@@ -28,6 +28,12 @@ fn inner_units_go_before_the_units_round_them() {
 }
 
 #[test]
+fn compare_claims_no_difference_in_size_for_an_ir_without_sizes() {
+    let compared = Sandbox::with_sample().opt("compare in.plir -p prune --against fold");
+    assert_contains(&compared.ok(), "\n?  ?    ?  ");
+}
+
+#[test]
 fn bisect_finds_the_loop_that_a_pass_gets_wrong() {
     let sandbox = Sandbox::with_sample();
     sandbox.write("test", "test $(wc -l < \"$1\") = 8");

@@ -16,12 +16,15 @@ use super::bisect;
 use crate::driver::Driver;
 use crate::driver::bisection::{LIMITS, Limits, RECORDS, Record, VARIABLE, take_records};
 use crate::driver::console::to_stderr;
-use crate::driver::error::usage;
+use crate::driver::error::{quoted, usage};
 use crate::driver::options::{Options, variable_for};
 use crate::driver::output::write_output;
 use crate::driver::signals::Temporary;
 use crate::workers::{Limit, ProcessGroup};
 use crate::{Error, Result};
+
+/// The most files that a message lists.
+const MAX_NAMED: usize = 5;
 
 /// The flags of `bisect`, whose input may be left out.
 pub(super) fn flags(command: clap::Command) -> clap::Command {
@@ -99,11 +102,18 @@ impl Build<'_> {
             );
         }
         if !self.trial(first_steps(&records, 0), "no step")?.is_good {
-            return Err(
-                "the command fails even with every optional pass skipped, so the fault is \
-                        in the sources, the test or a required pass"
-                    .into(),
-            );
+            let products = quoted(records.iter().take(MAX_NAMED).map(|job| &*job.product));
+            let more = if records.len() > MAX_NAMED {
+                " and more"
+            } else {
+                ""
+            };
+            return Err(format!(
+                "the command fails even with every optional pass skipped, so the fault is in the \
+                 sources, the test, a required pass or a file that was not built again; \
+                 it built {products}{more}, so clean the build first if there are others"
+            )
+            .into());
         }
         let total: usize = records.iter().map(|job| job.steps).sum();
         let (mut good, mut bad) = (0, total);

@@ -1,6 +1,7 @@
 //! What can be asked of any pass by its name: to skip it, to dump the IR round it, to verify.
 
 pub(super) mod dump;
+mod filters;
 mod names;
 
 use std::cell::{Cell, RefCell};
@@ -68,6 +69,7 @@ pub(super) struct Controls {
     limit: Option<usize>,
     dumps: Rc<dump::Dumps>,
     verify_after: Selection,
+    filtered: RefCell<filters::Unmet>,
     /// The passes that write the output, which `all` leaves out.
     writers: Vec<String>,
     inspector: Cell<Inspector>,
@@ -115,6 +117,7 @@ impl Flags {
             }),
             verify_after: names.passes("--verify-after", &self.verify_after)?,
             writers: writers.iter().map(|pass| pass.name().into()).collect(),
+            filtered: RefCell::default(),
             inspector: Cell::default(),
             started: Cell::new(false),
             steps: Cell::new(0),
@@ -168,8 +171,9 @@ impl Controls {
     }
 
     /// The front end is done.
-    pub(super) fn start(&self, manager: &Manager) -> Result<()> {
+    pub(super) fn start(&self, manager: &mut Manager) -> Result<()> {
         self.started.set(true);
+        self.note_units(manager)?;
         match manager.unit().filter(|_| !self.verify_after.is_empty()) {
             Some(unit) => unit.verify().map_err(|fault| {
                 Error::new(format!(
@@ -178,6 +182,18 @@ impl Controls {
             }),
             None => Ok(()),
         }
+    }
+
+    /// Asks for a warning if a filter in `passes` names a unit that does not exist.
+    pub(super) fn expect_units_of(&self, passes: &[Element]) {
+        passes
+            .iter()
+            .for_each(|pass| self.filtered.borrow_mut().add(pass));
+    }
+
+    /// Notes which of the units that the pipeline names exist now.
+    pub(super) fn note_units(&self, manager: &mut Manager) -> Result<()> {
+        self.filtered.borrow_mut().meet(manager)
     }
 
     /// Whether the gate counts a run at `site` as a step.
@@ -215,6 +231,7 @@ impl Controls {
             .into_iter()
             .chain(paired)
             .for_each(Selection::warn_of_unmet);
+        self.filtered.borrow().warn();
     }
 
     /// What the gate says. It counts the run as a step.

@@ -107,3 +107,16 @@ impl Cuts<'_> {
         Ok(())
     }
 }
+
+/// What cutting leaves of `text`, if the fault is that it holds `letter`.
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub fn cut_down_to(text: &str, letter: char) -> String {
+    let best = Mutex::new(text.to_owned());
+    let first_failing = |texts: &[String]| {
+        let found = texts.iter().position(|text| text.contains(letter));
+        Ok(found.inspect(|&at| best.lock().clone_from(&texts[at])))
+    };
+    text::cut(text, 2, &first_failing).expect("no trial is interrupted");
+    best.into_inner()
+}

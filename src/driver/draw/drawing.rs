@@ -178,6 +178,8 @@ impl<'a> Drawing<'a> {
                     "freed by a change from step {} on, or else {planned}",
                     by + 1
                 ),
+                // No step computes it, so the plan cannot tell which change will find it there.
+                None if node.steps.is_empty() => format!("freed by a change, or else {planned}"),
                 None => format!("freed {planned}"),
             }
         });

@@ -104,3 +104,18 @@ pub(in crate::driver) fn parse(bytes: &[u8], file: &str) -> Result<Stored> {
         input: Input::new(&name, field("kind")?, rest),
     })
 }
+
+/// The reproducer in `bytes`, as this program would write it.
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub fn rewritten_reproducer(bytes: &[u8]) -> Result<Vec<u8>> {
+    let (stored, mut out) = (parse(bytes, "")?, Vec::new());
+    let [pass, unit, cause] = stored.fault.each_ref().map(String::as_str);
+    write_fault(&mut out, Fault { pass, unit, cause })?;
+    let Input {
+        name, kind, bytes, ..
+    } = &stored.input;
+    out.extend(setting(&stored.program, &stored.arguments, name, kind).bytes());
+    out.extend(bytes.iter());
+    Ok(out)
+}

@@ -130,6 +130,8 @@ fn bisect_finds_the_object_and_the_pass_with_a_build_command() {
     )
     .ok();
     assert_contains(&bisect("").fails(1), "compiled nothing");
+    shell(&sandbox, "rm one/a.o").ok();
+    assert_contains(&bisect("").fails(1), "one/a.o`, so clean the build first");
     assert_contains(
         &shell(&sandbox, "passdag bisect -p gvn -- make").fails(2),
         "no --passes",

@@ -55,6 +55,13 @@ fn json_foretells_when_each_result_is_freed() {
 }
 
 #[test]
+fn a_result_on_demand_may_go_before_its_last_possible_use() {
+    let graph = ours(&Sandbox::new(), "graph -p require<globals-aa>,sroa,gvn");
+    let line = "callgraph: module analysis; on demand; freed by a change, or else at the end";
+    assert!(graph.contains(line), "{graph}");
+}
+
+#[test]
 fn svg_has_every_pass_and_edge_and_its_text_fits() {
     let sandbox = Sandbox::new();
     ours(&sandbox, "graph -p default<O2> -o graph.svg");

@@ -280,7 +280,7 @@ impl Search<'_> {
         let sent = console::attach(&mut manager, printing);
         request.family.run_front_end(&mut manager)?;
         self.recorder.front_end_is_done();
-        controls.start(&manager)?;
+        controls.start(&mut manager)?;
         manager.instrument(prerequisites);
         let mut ran = manager.run(request.pipeline()?);
         if seen.borrow().has_stopped {

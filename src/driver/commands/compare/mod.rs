@@ -129,7 +129,7 @@ impl Comparison<'_> {
         let _progress = Progress::with_names(&mut manager, family.inspector);
         family.run_front_end(&mut manager)?;
         recorder.front_end_is_done();
-        controls.start(&manager)?;
+        controls.start(&mut manager)?;
         #[cfg(feature = "report")]
         {
             let mut page = self.page.borrow_mut();
@@ -274,7 +274,11 @@ fn table(
             Some((_, Step { pass, number })) => format!("{pass} (step {number})"),
             None => "-".into(),
         });
-        let (growth, title) = (format!("{:+}", pair.growth()), inspector.title(&pair.key.0));
+        let growth = match size_a == "?" || size_b == "?" {
+            true => "?".into(),
+            false => format!("{:+}", pair.growth()),
+        };
+        let title = inspector.title(&pair.key.0);
         let title = match pair.key.1 {
             other if other != level => format!("{title} (a {other})"),
             _ => title,

@@ -284,10 +284,13 @@ fn find_goal(
     if let Some(test) = &goal.runner.test {
         let (runner, untouched) = (&goal.runner, goal.untouched(case));
         if !matches!(runner.judge(&untouched, |_| false)?, Verdict::Good) {
-            return Err(
-                "the test fails even when no pass runs, so the fault is in the input or the test"
-                    .into(),
-            );
+            to_stderr(&test.printed.lock());
+            return Err(format!(
+                "the test fails even when no pass runs, so the fault is in the input or the test; \
+                 its last argument was a file called `{}`",
+                test.file
+            )
+            .into());
         }
         let form = runner.form.as_deref();
         if jobs > 1

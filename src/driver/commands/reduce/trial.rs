@@ -232,6 +232,8 @@ pub(super) struct Test {
     /// By the hash of a result: why it is bad, if it is, and whether a test that ran alone said so.
     verdicts: Mutex<FxHashMap<u64, (Option<Fault>, bool)>>,
     hasher: RandomState,
+    /// The end of what the latest run printed.
+    pub(super) printed: Mutex<String>,
 }
 
 impl Test {
@@ -241,7 +243,8 @@ impl Test {
         timeout: Option<Duration>,
         jobs: usize,
     ) -> Self {
-        let (patience, (turn, verdicts, hasher)) = (Patience::new(timeout), Default::default());
+        let (patience, (turn, verdicts, hasher, printed)) =
+            (Patience::new(timeout), Default::default());
         let is_serial = AtomicBool::new(jobs == 1);
         Self {
             words,
@@ -251,6 +254,7 @@ impl Test {
             is_serial,
             verdicts,
             hasher,
+            printed,
         }
     }
 
@@ -324,6 +328,7 @@ impl Test {
         )
         .map_err(|error| format!("cannot run the test `{}`: {error}", self.words[0].display()))?;
         self.patience.note(start);
+        *self.printed.lock() = finished.stdout + &finished.stderr;
         match finished.status {
             Ok(status) => Ok((!status.success()).then_some(Fault::Test(Some(status)))),
             Err(Stop::TimedOut) => Ok(Some(Fault::Test(None))),
