@@ -112,7 +112,7 @@ fn add_requests(events: &str, table: &mut Table) -> Result {
             .as_str()
             .and_then(|cause| cause.strip_prefix("asked for by "));
         if let Some((asker, asked)) = asker.zip(event["pass"].as_str())
-            && !asker.starts_with("require<")
+            && asker.split('<').next() != Some("require")
             // What LLVM has no name for goes by its C++ class, and cannot be named in a pipeline.
             && !(asker.to_owned() + asked).contains(char::is_uppercase)
         {

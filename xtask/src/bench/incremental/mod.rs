@@ -103,10 +103,18 @@ impl Case<'_> {
         let listing = format!("-gline-tables-only {no_passes} -S -emit-llvm {file} -o -");
         source.find_functions(&shell::output(&mut self.clang(&listing))?)?;
 
-        let clang = measure::once(&mut self.clang(&format!("-c {file} -o peer.o")))?;
+        let by_clang = || measure::once(&mut self.clang(&format!("-c {file} -o peer.o")));
+        let before = by_clang()?;
         let front_end = format!("{no_passes} -Xclang -emit-llvm-only -c {file} -o none.o");
         let front_end = measure::once(&mut self.clang(&front_end))?.wall_seconds;
         let cold = measure::once(&mut self.ours())?;
+        // The machine's speed drifts, so clang is timed on both sides, and its better time counts.
+        let after = by_clang()?;
+        let clang = if after.wall_seconds < before.wall_seconds {
+            after
+        } else {
+            before
+        };
         let time = |name: &str, seconds| Row::cost(name, seconds, clang.wall_seconds, "s");
         // Amdahl's law, with the time in which a core had nothing to do as the serial part.
         let cores = std::thread::available_parallelism()?.get().max(2) as f64;
