@@ -25,6 +25,16 @@ fn a_deep_kernel_whose_packs_outgrow_the_budget_is_still_vectorized() {
 }
 
 #[test]
+fn a_graph_that_fills_only_after_its_first_seeds_is_kept() {
+    let (remarks, _) = compile(
+        &with_bench("losses/fdct_8x8"),
+        AVX2,
+        "vectorize<effort=100>",
+    );
+    assert_contains(&remarks, "`kernel`: vectorized");
+}
+
+#[test]
 fn an_update_in_place_has_no_stores_that_overlap() {
     for (name, length) in [("scale_3x4_in_place", 12), ("step_7_in_place", 7)] {
         let (_, module) = compile(&with_bench(&format!("losses/{name}")), AVX2, PRICED);

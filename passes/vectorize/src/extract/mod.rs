@@ -50,13 +50,12 @@ impl Analysis for Extract {
             .zip(*cx.get::<Saturate>()?)
             .map(|(run, graph)| {
                 let graph = (*graph)?;
-                let program = extract(
-                    run,
-                    &graph,
-                    &Machine::of(function, self.0.width),
-                    self.0.effort,
-                    cx.heap(),
-                );
+                let machine = Machine::of(function, self.0.width);
+                let best_in = |graph| extract(run, graph, &machine, self.0.effort, cx.heap());
+                let (first, second) = (best_in(&graph), graph.level.map(best_in));
+                let program = second
+                    .filter(|second| second.cost < first.cost)
+                    .unwrap_or(first);
                 let computes = |each: &code::Instruction| {
                     each.lanes > 1 && matches!(each.action, Action::Arithmetic(_) | Action::Flip(_))
                 };

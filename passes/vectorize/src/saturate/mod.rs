@@ -55,6 +55,8 @@ pub struct Graph<'h> {
     pub styles: Style,
     /// The parameter whose budget cut saturation short.
     pub stopped_by: Option<&'static str>,
+    /// A second graph of the same run, if the seeds alone filled this one; see [`Split::Level`].
+    pub level: Option<&'h Graph<'h>>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -165,14 +167,17 @@ fn saturate<'h>(run: &Run<'_>, machine: Machine, settings: &Settings, heap: &'h 
         nodes: settings.nodes.min(useful),
         ..*settings
     };
-    let mut saturator = Saturator::new(*run, machine, settings, Split::All);
-    let mut seeded = grow(&mut saturator);
-    if saturator.is_swamped {
-        saturator = Saturator::new(*run, machine, settings, Split::Level);
-        saturator.stopped_by = Some("nodes");
-        seeded = grow(&mut saturator);
-    }
-    saturator.lay_out(&seeded.0, &seeded.1, heap)
+    let build = |split| {
+        let mut saturator = Saturator::new(*run, machine, settings, split);
+        let (tilings, families) = grow(&mut saturator);
+        (
+            saturator.is_swamped,
+            saturator.lay_out(&tilings, &families, heap),
+        )
+    };
+    let (is_swamped, graph) = build(Split::All);
+    let level = is_swamped.then(|| &*heap.alloc(build(Split::Level).1));
+    Graph { level, ..graph }
 }
 
 /// Seeds the e-graph and saturates it. Gives the tilings of each array, and the families.
@@ -291,7 +296,7 @@ struct Saturator<'r, 's> {
     saturated: usize,
     /// Whether seeds have been added since then.
     has_new_seeds: bool,
-    /// Whether the budget ran out before the seeds were saturated, so that none may be whole.
+    /// Whether the budget ran out before the seeds were saturated, so that some are not whole.
     is_swamped: bool,
 }
 
@@ -432,6 +437,7 @@ impl<'r, 's> Saturator<'r, 's> {
                 .iter()
                 .fold(0, |all, (_, style)| all | style),
             stopped_by,
+            level: None,
         }
     }
 }
