@@ -27,8 +27,13 @@ pub(super) fn run() -> Result<Vec<Row>> {
                 entries(modes).map(|(mode, pair)| row(&format!("{function}/{mode}"), pair, "ns"));
             rows.extend(each);
         }
+        if !apart.is_empty() {
+            rows.push(Row::geometric_mean(
+                format!("{library}/geomean-of-changed"),
+                &apart,
+            ));
+        }
         rows.extend([
-            Row::geometric_mean(format!("{library}/geomean-of-changed"), &apart),
             row("compilation", &report["compile_s"], "s"),
             row("code", &report["code_bytes"], "bytes"),
         ]);
