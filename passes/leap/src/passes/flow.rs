@@ -109,9 +109,9 @@ impl Transform for Flatten {
 
     fn run(&self, phase: &mut Phase, _: &mut Context) -> Result<bool> {
         flatten::flatten(phase.cfg_mut()).map_err(|id| {
-let advice = "an integer constant does not fit in 64 bits; write one of its operands as a double, as in `2.0`";
-in_statement(&phase.header().name, &id, advice)
-})
+            let advice = "an integer constant does not fit in 64 bits; write one of its operands as a double, as in `2.0`";
+            in_statement(&phase.header().name, &id, advice)
+        })
     }
 }
 
