@@ -102,6 +102,22 @@ fn a_repeated_pass_with_children_survives_the_clean_up_of_fchecking() {
     .ok();
 }
 
+/// With the loop passes in place, their rules keep `pre` before `veclower2`. These orders drop them.
+#[test]
+fn pre_may_not_follow_the_lowering_of_vectors() {
+    let sandbox = sandbox();
+    let compile = |passes: &str, flag: &str| {
+        let order = format!("[main] objsz ch sancov asan tsan {passes} switchlower");
+        sandbox.write("order", order.replace(' ', "\n"));
+        let line = format!("passdag gcc {flag} --order order -- -O2 -fchecking -S lowered.c");
+        run(&sandbox, &line)
+    };
+    compile("pre veclower2", "").ok();
+    assert_contains(&compile("veclower2 pre", "").fails(1), "lowered vector");
+    let by_gcc = compile("veclower2 pre", "--unchecked").stderr;
+    assert_contains(&by_gcc, "does not dominate use");
+}
+
 #[test]
 fn it_can_be_the_compiler_of_a_build() {
     let sandbox = sandbox();
