@@ -148,7 +148,9 @@ fn a_signal_also_ends_the_jobs_of_a_command_with_several() {
     shell(&sandbox, prepare).ok();
     let before = sandbox.path("").read_dir().unwrap().count();
     for (signal, rest) in [(15, "hf.c a.c -o program"), (1, "-c a.c hf.c")] {
-        let mut command = sandbox.command(PASSDAG);
+        // Under `nohup`, passdag would inherit that SIGHUP is ignored, and rightly go on.
+        let mut command = sandbox.command("env");
+        command.args(["--default-signal", PASSDAG]);
         command.env("TMPDIR", sandbox.path("tmp"));
         command.args(["cc", "--", "clang-22"]).args(rest.split(' '));
         let mut child = command.spawn().unwrap();
