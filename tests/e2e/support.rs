@@ -23,4 +23,12 @@ impl Sandbox {
     pub fn passdag(&self, arguments: &[&str]) -> Ran {
         self.run(PASSDAG, arguments)
     }
+
+    /// A `passdag` command for a test that sends it a signal. It would otherwise inherit what
+    /// the tests ignore: SIGHUP under `nohup`, and SIGINT in the background of a shell.
+    pub fn signallable_passdag(&self) -> std::process::Command {
+        let mut command = self.command("env");
+        command.args(["--default-signal", PASSDAG]);
+        command
+    }
 }

@@ -132,7 +132,7 @@ fn a_signal_reaches_clang_and_nothing_stays() {
     };
     for line in lines {
         // clang opens its temporary output, and then waits for the header for ever.
-        let mut child = sandbox.command(PASSDAG).args(line).spawn().unwrap();
+        let mut child = sandbox.signallable_passdag().args(line).spawn().unwrap();
         until(3);
         shell(&sandbox, &format!("kill -TERM {}", child.id())).ok();
         assert_eq!(child.wait().unwrap().signal(), Some(15));
@@ -148,9 +148,7 @@ fn a_signal_also_ends_the_jobs_of_a_command_with_several() {
     shell(&sandbox, prepare).ok();
     let before = sandbox.path("").read_dir().unwrap().count();
     for (signal, rest) in [(15, "hf.c a.c -o program"), (1, "-c a.c hf.c")] {
-        // Under `nohup`, passdag would inherit that SIGHUP is ignored, and rightly go on.
-        let mut command = sandbox.command("env");
-        command.args(["--default-signal", PASSDAG]);
+        let mut command = sandbox.signallable_passdag();
         command.env("TMPDIR", sandbox.path("tmp"));
         command.args(["cc", "--", "clang-22"]).args(rest.split(' '));
         let mut child = command.spawn().unwrap();

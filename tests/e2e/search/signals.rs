@@ -5,7 +5,6 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use super::sources;
-use crate::support::PASSDAG;
 
 /// It starts a process of its own, which only the end of its whole group stops.
 const ENDLESS: &str = "sleep 600 & echo $! > pid.new; mv pid.new pid; wait #";
@@ -24,12 +23,8 @@ fn wait_until(what: &str, holds: impl Fn() -> bool) {
 /// Sends `signal` to `passdag` during its first test, and gives its status as a shell shows it.
 fn signalled(line: &str, signal: &str) -> i32 {
     let sandbox = sources();
-    // A shell that runs these tests in the background has SIGINT ignored.
-    let mut command = sandbox.command("env");
-    command
-        .args(["--default-signal", PASSDAG])
-        .args(line.split(' '))
-        .arg(ENDLESS);
+    let mut command = sandbox.signallable_passdag();
+    command.args(line.split(' ')).arg(ENDLESS);
     let child = command.stderr(Stdio::piped()).spawn().unwrap();
     wait_until("the test has started", || sandbox.path("pid").exists());
     let kill = format!("kill -{signal} {}", child.id());

@@ -7,7 +7,7 @@ const LINE: &str = "small.c --compiler gcc --evals 12 --no-trim";
 
 /// Runs a search that gets `signal` once its journal has eight lines.
 fn stop_midway(sandbox: &Sandbox, signal: &str) -> Option<i32> {
-    let mut command = sandbox.command(crate::support::PASSDAG);
+    let mut command = sandbox.signallable_passdag();
     command.args(["search", "-q"]).args(LINE.split(' '));
     // With a budget this large it cannot end by itself, and it begins in the same way.
     command.args("--evals 1000000 -j1 --state state -o order".split(' '));
